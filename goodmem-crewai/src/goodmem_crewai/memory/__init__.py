@@ -1,0 +1,5 @@
+"""CrewAI's memory, kept in GoodMem."""
+
+from .memory import GoodMemMemory
+
+__all__ = ["GoodMemMemory"]
