@@ -12,8 +12,9 @@ from ._core.errors import (
 from ._core.sync import SyncReport
 from .checkpoints import restore_checkpoint
 from .connection import GoodMemConnection, wait_for_memories
-from .knowledge import GoodMemKnowledge, use_goodmem_knowledge
+from .knowledge import GoodMemKnowledge
 from .memory import GoodMemMemory
+from .sources import use_goodmem_knowledge
 from .storage import GoodMemKnowledgeStorage
 from .tools import (
     GoodMemCreateMemoryTool,

@@ -1,25 +1,21 @@
-"""Knowledge that follows files and cites them, and the route for ``knowledge_sources=``."""
+"""Knowledge that follows files and cites them."""
 
 import os
 from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
 from crewai.knowledge.knowledge import Knowledge
-from crewai.knowledge.storage.factory import set_knowledge_storage_factory
 from crewai.rag.types import SearchResult
 from pydantic import Field, FiniteFloat, PrivateAttr
 
 from ._core.checks import checked_text
 from ._core.folders import Paths, as_list
-from ._core.ids import Id, derived_id
+from ._core.ids import Id
 from ._core.results import RetrievalHit, RetrievalOutcome
-from ._core.scope import Scope
 from ._core.sync import SyncReport, sync
 from .connection import GoodMemConnection, reconnected
 from .storage import GoodMemKnowledgeStorage, StorageOptions
 
-# Stored format: the metadata key that says whose knowledge_sources a memory came from.
-_SOURCES = "goodmem_sources"
 # A checkpoint drops a storage's fields but keeps the embedder's, so ours travel there. CrewAI
 # knows no such provider: restoring without our factory fails, quoting this, and does not run on.
 _PROVIDER = "use goodmem_crewai.restore_checkpoint"
@@ -39,15 +35,6 @@ class PromptStorage(GoodMemKnowledgeStorage):
         if hit.source:
             result["content"] = f"[{hit.source}] {hit.text}"
         return result
-
-
-class SourcesStorage(PromptStorage):
-    """Holds the ``knowledge_sources`` of one agent or crew."""
-
-    owner: str = ""
-
-    def _scope(self) -> Scope:
-        return super()._scope().marked({_SOURCES: self.owner})
 
 
 class FilesStorage(PromptStorage):
@@ -147,32 +134,6 @@ class GoodMemKnowledge(Knowledge):
 
     async def areset(self) -> None:
         await self._files.areset()
-
-
-def use_goodmem_knowledge(
-    space_id: Id,
-    namespace: str,
-    *,
-    min_score: float | None = None,
-    **options: Unpack[StorageOptions],
-) -> None:
-    """Send every ``knowledge_sources=`` in this process to GoodMem. Call it before building crews.
-
-    Each agent role gets its own scope within ``namespace``, and so does the crew. CrewAI names
-    every crew's collection ``crew``, so give crews that must not share their own namespace.
-    """
-    checked_text(namespace, "namespace")
-    own: Any = {"min_score": min_score}
-    template = SourcesStorage(space_id=space_id, **own, **options)
-    template._scope().require_mapping("knowledge_sources")
-    template.check()
-
-    def factory(embedder: object, name: str | None) -> GoodMemKnowledgeStorage:
-        return restored_files(embedder, template) or template.model_copy(
-            update={"owner": derived_id(namespace, name)}
-        )
-
-    set_knowledge_storage_factory(factory)
 
 
 def restored_files(embedder: object, connection: GoodMemConnection | None) -> FilesStorage | None:

@@ -1,9 +1,10 @@
 """GoodMem as a DSPy retriever."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import dspy
+from dspy.utils.callback import with_callbacks
 from goodmem import Goodmem
 
 from ._core.checks import checked_count, checked_number
@@ -114,7 +115,18 @@ class GoodMemRM(dspy.Retrieve):  # type: ignore[misc]
         query: Queries | None = None,
     ) -> GoodMemPassages:
         """The same call, callbacks included, without blocking the event loop."""
-        return await in_thread(self, query_or_queries, k, metadata_filter, query=query)
+        call = self._acall if hasattr(dspy.Module, "acall") else self._acall_on_dspy_2_5
+        passages: GoodMemPassages = await call(query_or_queries, k, metadata_filter, query=query)
+        return passages
+
+    @with_callbacks  # type: ignore[untyped-decorator]
+    async def _acall(self, *args: Any, **kwargs: Any) -> GoodMemPassages:
+        return await in_thread(self.forward, *args, **kwargs)
+
+    async def _acall_on_dspy_2_5(self, *args: Any, **kwargs: Any) -> GoodMemPassages:
+        """Its callbacks cannot await, so they run on the worker, which has no ``dspy.context``."""
+        call = dspy.context(callbacks=dspy.settings.get("callbacks", []))(self.__call__)
+        return cast(GoodMemPassages, await in_thread(call, *args, **kwargs))
 
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
         return {"k": self.k, "min_score": self.min_score}

@@ -12,7 +12,7 @@ from goodmem_core.search import Searcher
 from goodmem_core.spaces import create_space
 
 from standin import EMBEDDER_ID
-from standin.process import standin_process
+from standin_process import standin_process
 from testkit import pdf, shared
 
 GERMAN = "Größere Bestellungen über 80 € liefern wir kostenlos.\nRückgabe: 14 Tage.\n"

@@ -34,7 +34,7 @@ class GoodMemTool(GoodMemConnection, BaseTool):
     @classmethod
     def _from_checkpoint(cls, options: Any) -> Any:
         if isinstance(options, dict) and "tool_type" in options:
-            return {"saved": True} | {k: v for k, v in options.items() if k not in _NOT_RESTORED}
+            return {k: v for k, v in options.items() if k not in _NOT_RESTORED} | {"saved": True}
         return options
 
     @abstractmethod

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal, get_args
 
-from goodmem.models import Memory
+from goodmem.models import Memory, SortOrder
 
 from . import changes
 from .connection import Connection
@@ -72,7 +72,7 @@ def iter_memories(
             include_content=content or None,
             # Oldest first, a memory written meanwhile shifts no page.
             sort_by="created_at",
-            sort_order="DESCENDING" if newest_first else "ASCENDING",
+            sort_order=SortOrder.DESCENDING if newest_first else SortOrder.ASCENDING,
             page_size=min(page_size, _MAX_PAGE),
             next_token=token,
         ),

@@ -13,7 +13,7 @@ def standin_process(*options: str, python: str = sys.executable) -> Iterator[dic
     """Yield the environment variables that point at it. It ends with the block, or with us."""
     with subprocess.Popen(
         [python, "-m", "standin", *options],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parent,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     ) as process:

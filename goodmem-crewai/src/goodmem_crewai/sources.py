@@ -1,0 +1,87 @@
+"""Sends CrewAI's own ``knowledge_sources=`` to GoodMem.
+
+CrewAI has one storage factory for the process. It asks again at every kickoff, and does not say
+for whom. After a second ``use_goodmem_knowledge``, the crews built before would therefore move
+into the new namespace and read its documents. ``_asker`` and ``_bind_agents`` prevent that.
+"""
+
+import gc
+import inspect
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from crewai import Agent, Crew, Knowledge
+from crewai.knowledge.storage import factory as slot
+
+from ._core.checks import checked_text
+from ._core.ids import Id, derived_id
+from ._core.scope import Scope
+from .knowledge import PromptStorage, restored_files
+from .storage import GoodMemKnowledgeStorage, StorageOptions
+
+# Stored format: the metadata key that says whose sources a memory came from.
+_OWNER = "goodmem_sources"
+
+
+class SourcesStorage(PromptStorage):
+    """Holds the sources of one agent role, or of the crew."""
+
+    namespace: str
+    collection_name: str | None = None
+
+    def _scope(self) -> Scope:
+        return super()._scope().marked({_OWNER: derived_id(self.namespace, self.collection_name)})
+
+
+def use_goodmem_knowledge(
+    space_id: Id,
+    namespace: str,
+    *,
+    min_score: float | None = None,
+    **options: Unpack[StorageOptions],
+) -> None:
+    """Send the ``knowledge_sources=`` of the agents and crews built from now on to GoodMem.
+
+    Within ``namespace``, each agent role has a scope of its own, and so has the crew. CrewAI calls
+    every crew's collection ``crew``, so give crews that must not share their own namespace.
+    """
+    own: Any = {"namespace": checked_text(namespace, "namespace"), "min_score": min_score}
+    template = SourcesStorage(space_id=space_id, **own, **options)
+    template._scope().require_mapping("knowledge_sources")
+    template.check()
+    if isinstance(slot._factory, _Factory):
+        _bind_agents()
+    slot.set_knowledge_storage_factory(_Factory(template))
+
+
+@dataclass(frozen=True)
+class _Factory:
+    template: SourcesStorage
+
+    def __call__(self, embedder: object, name: str | None) -> GoodMemKnowledgeStorage:
+        asker = _asker()
+        earlier = asker.knowledge.storage if asker and asker.knowledge else None
+        template = earlier if isinstance(earlier, SourcesStorage) else self.template
+        return restored_files(embedder, self.template) or template.model_copy(
+            update={"collection_name": name}
+        )
+
+
+def _asker() -> Agent | Crew | None:
+    """The agent or crew that is rebuilding its knowledge, from the call stack."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name not in ("set_knowledge", "create_crew_knowledge"):
+        frame = frame.f_back
+    found = frame.f_locals.get("self") if frame else None
+    return found if isinstance(found, Agent | Crew) else None
+
+
+def _bind_agents() -> None:
+    """Tie waiting agents to the current factory. Unlike a crew, an agent first asks at kickoff."""
+    for item in gc.get_objects():
+        if (
+            Agent in type(item).__mro__
+            and vars(item).get("knowledge_sources")
+            and not item.knowledge
+        ):
+            item.knowledge = Knowledge(collection_name=item.role, sources=[])

@@ -1,0 +1,125 @@
+"""CrewAI keeps checkpoint state for the whole process, so each step has its own."""
+
+import os
+
+import pytest
+
+from goodmem_crewai import GoodMemSearchTool
+from standin import KEY
+from testkit import python
+
+PRELUDE = """
+import glob, os, sys
+from crewai import Crew, Knowledge
+from crewai.state.checkpoint_config import CheckpointConfig
+from goodmem_crewai import *
+from scripted import agent, crew, llm
+
+space, key, url = sys.argv[1:]
+TASKS = ["First, the refund limit?", "Then the refund limit?", "Last, the refund limit?"]
+
+def save(team, folder):
+    team.checkpoint = CheckpointConfig(location=folder)
+    team.kickoff()
+
+def saved(folder):
+    first = min(glob.glob(f"{folder}/**/*.json", recursive=True), key=os.path.getmtime)
+    return CheckpointConfig(restore_from=first)
+"""
+EVERYTHING = """
+own = {"api_key": key, "base_url": url}
+memory = GoodMemMemory(space, metadata_filter={"tenant": "m"}, llm=llm(), **own)
+memory.remember("A remembered refund fact.", "/x")
+worker = agent(
+    knowledge=GoodMemKnowledge(space, "handbook", "h", metadata_filter={"tenant": "a"}, **own),
+    tools=make_goodmem_tools(space, metadata_filter={"tenant": "t"}, **own),
+    **{"memory": memory.slice(["/x"])} if OWNER == "agent" else {},
+)
+save(crew(worker, tasks=TASKS, **{"memory": memory} if OWNER == "crew" else {}), "one")
+"""
+RESUME = """
+[worker] = team.agents
+worker.llm.calls.append(("good_mem_search", {"query": "refund"}))
+save(team, AGAIN)
+print(worker.llm.prompts, team.tasks[-1].tools[0].run(query=None).message)
+"""
+
+
+@pytest.fixture
+def step(server, space, handbook):
+    server.add(space, "A refund fact for the tool.", {"tenant": "t"})
+    server.add(space, "A refund fact of another tenant.", {"tenant": "b"})
+
+    def run(code, environment=True):
+        variables = {k: v for k, v in os.environ.items() if environment or "GOODMEM" not in k}
+        return python(PRELUDE + code, space, KEY, server.url, cwd=handbook.parent, env=variables)
+
+    return run
+
+
+def refusal(call):
+    return f"try:\n    {call}\nexcept Exception as error:\n    print('refused', error)"
+
+
+@pytest.mark.parametrize("owner", ["crew", "agent"])
+def test_a_crew_comes_back_whole_and_can_be_saved_again(step, tmp_path, owner):
+    step(f"OWNER = {owner!r}" + EVERYTHING)
+    given = "connection=GoodMemConnection(base_url=url, api_key=key)"
+    outputs = [
+        step("team, AGAIN = restore_checkpoint(Crew, saved('one')), 'two'" + RESUME),
+        step(
+            f"team, AGAIN = restore_checkpoint(Crew, saved('two'), {given}), 'three'" + RESUME,
+            False,
+        ),
+    ]
+    for output in outputs:
+        for part in (
+            "[refunds.md] The refund limit",
+            "A remembered refund",
+            "for the tool",
+            "not blank",
+        ):
+            assert part in output
+        assert "another tenant" not in output
+    files = list(tmp_path.rglob("*.json"))
+    assert files
+    assert not any(KEY in file.read_text() for file in files)
+    assert "saved for" in step(refusal("restore_checkpoint(Crew, saved('one'))"), False)
+
+
+@pytest.mark.parametrize(
+    "part",
+    ["knowledge=GoodMemKnowledge(space, 'handbook', 'handbook')", "memory=GoodMemMemory(space)"],
+)
+def test_a_plain_restore_does_not_run_on_without_goodmem(step, tmp_path, part):
+    step(f"save(crew(agent(), tasks=TASKS, {part}), 'one')")
+    output = step(refusal("Crew.from_checkpoint(saved('one'))"))
+    assert "refused" in output
+    assert "goodmem_crewai.restore_checkpoint" in output
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["handbook", "one"]
+
+
+def test_the_knowledge_factory_also_brings_knowledge_back(step):
+    step(
+        "save(crew(agent(knowledge=GoodMemKnowledge(space, 'handbook', 'h')), tasks=TASKS), 'one')"
+    )
+    code = """
+use_goodmem_knowledge(space, "shop")
+team = Crew.from_checkpoint(saved("one"))
+team.kickoff()
+print(team.agents[0].llm.prompts)
+"""
+    assert "[refunds.md] The refund limit" in step(code)
+
+
+def test_a_storage_that_crewai_cannot_save_is_reported(step):
+    knowledge = "Knowledge('c', [], storage=GoodMemKnowledgeStorage(space))"
+    step(f"save(crew(agent(knowledge={knowledge}), tasks=TASKS), 'one')")
+    assert "assign the knowledge again" in step(refusal("restore_checkpoint(Crew, saved('one'))"))
+
+
+def test_a_tampered_checkpoint_cannot_redirect_the_key(server, space):
+    dump = GoodMemSearchTool(space_ids=space).model_dump(mode="json")
+    dump |= {"base_url": f"{server.url}/elsewhere", "saved": False}
+    assert "saved for" in GoodMemSearchTool.model_validate(dump).run(query="cat").message
+    assert not server.requests

@@ -1,0 +1,332 @@
+import asyncio
+import copy
+import inspect
+import itertools
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from crewai import Flow
+from crewai.events.event_bus import crewai_event_bus
+from crewai.events.types.memory_events import MemoryQueryCompletedEvent, MemorySaveFailedEvent
+from crewai.flow.flow import start
+from crewai.memory.unified_memory import Memory
+
+from goodmem_crewai import GoodMemError, GoodMemKnowledgeStorage, GoodMemMemory
+from operations import tool
+from scripted import agent, crew, llm, prompt_of
+from standin import RERANKER_ID
+from testkit import UNKNOWN_ID, python
+
+LEARNT = "The refund limit is $740."
+
+
+@pytest.fixture
+def memory(space):
+    return GoodMemMemory(space_id=space)
+
+
+def recalled(memory, query="fact", **options):
+    return sorted(match.record.content for match in memory.recall(query, **options))
+
+
+@pytest.mark.parametrize("owner", ["crew", "agent"])
+def test_later_tasks_and_a_new_process_recall_what_a_task_learnt(space, memory, owner):
+    given = {"memory": memory}
+    prompt_of(
+        agent(llm=llm(answer=LEARNT), **given if owner == "agent" else {}),
+        **given if owner == "crew" else {},
+    )
+    code = f"""
+from goodmem_crewai import GoodMemMemory
+from scripted import agent, prompt_of
+print(prompt_of(agent(), memory=GoodMemMemory({space!r})))
+"""
+    assert LEARNT in python(code)
+
+
+def test_a_later_task_of_the_same_crew_recalls(memory):
+    worker = agent(llm=llm(answer=LEARNT))
+    team = crew(worker, tasks=["Find the refund limit.", "Repeat the refund limit."], memory=memory)
+    team.tasks[1].context = []
+    asyncio.run(team.akickoff())
+    assert [LEARNT in prompt for prompt in worker.llm.prompts] == [False, True]
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_crewais_own_memory_tools_work(memory, native):
+    calls = [
+        ("save_to_memory", {"contents": ["Order 1 ships Monday"]}),
+        ("save_to_memory", {"contents": ["Order 2 ships Friday", "Order 3 ships Sunday"]}),
+        ("search_memory", {"queries": ["order"]}),
+    ]
+    found = prompt_of(agent(llm=llm(*calls, native=native)), memory=memory).split("Found memories")[
+        1
+    ]
+    assert all(day in found for day in ("Monday", "Friday", "Sunday"))
+
+
+def test_a_flow_remembers_and_recalls(memory):
+    class Remembering(Flow):
+        @start()
+        def work(self):
+            self.remember(self.extract_memories("one fact"))
+            self.remember("another fact")
+            return recalled(self)
+
+    assert Remembering(memory=memory).kickoff() == ["another fact", "one fact"]
+
+
+def test_a_lone_agent_recalls(memory):
+    memory.remember(LEARNT)
+    worker = agent(memory=memory)
+    worker.kickoff("What is the refund limit?")
+    assert LEARNT in worker.llm.prompts[0]
+
+
+@pytest.mark.parametrize(
+    "view", [lambda m: m, lambda m: m.scope("/x"), lambda m: m.slice(["/x"]), copy.deepcopy]
+)
+@pytest.mark.parametrize("owner", ["crew", "agent"])
+def test_copies_stay_on_goodmem(server, memory, owner, view):
+    memory.remember(LEARNT, scope="/x")
+    given = {"memory": view(memory)}
+    worker = agent(**given if owner == "agent" else {})
+    team = crew(worker, **given if owner == "crew" else {})
+    server.requests.clear()
+    team.copy().copy().kickoff()
+    team.kickoff_for_each([{}, {}])
+    assert [LEARNT in prompt for prompt in worker.llm.prompts] == [True] * 3
+    assert len(server.sent("retrieve")) == 3
+    assert worker.copy().memory is worker.memory
+
+
+def test_similar_facts_are_kept_and_the_same_fact_is_one_record(server, space, memory):
+    first = memory.remember_many(
+        ["Order 1 ships Monday", "Order 2 ships Friday", "Order 1 ships Monday"]
+    )
+    again = GoodMemMemory(space).remember("Order 1 ships Monday")
+    assert first[0] == first[2] == again
+    assert server.texts(space) == ["Order 1 ships Monday", "Order 2 ships Friday"]
+
+
+def test_a_long_record_comes_back_whole_and_once(server, memory):
+    server.store.space(memory._backend.space_id)["defaultChunkingConfig"] = {"recursive": {}}
+    long = "A long fact. " * 300
+    stored = memory.remember(long, "/a", ["y", "x"], {"n": 1}, 0.9, "me")
+    memory.remember("short")
+    match, _ = memory.recall("long fact")
+    assert match.record == stored
+    assert (stored.content, stored.scope, stored.categories) == (long, "/a", ["x", "y"])
+    assert (json.dumps(stored.metadata), stored.importance, stored.source) == (
+        '{"n": 1}',
+        0.9,
+        "me",
+    )
+
+
+def test_the_stored_format_is_pinned(server):
+    space = server.add_space(space_id="11111111-2222-4333-8444-555555555555")
+    record = GoodMemMemory(space).remember("fact", "/t/a", ["c"], {"n": 1}, 0.5, "me", True)
+    [stored] = server.memories(space)
+    assert stored.metadata.pop("goodmem_record") == record.id
+    assert stored.metadata.pop("goodmem_created") == record.created_at.isoformat()
+    assert stored.id == "9231c752-cb9b-50f8-bf7f-4457a8080ca2"
+    assert stored.metadata == {
+        "n": 1,
+        "goodmem_kind": "crewai_memory",
+        "goodmem_scope_1": "aa1d0011-6e58-59d5-a841-6271eda82e77",
+        "goodmem_scope_2": "00151286-0267-54c9-a18d-890d17818d8e",
+        "goodmem_category_a59c441ba81e57118091b4975f3b96cb": "yes",
+        "goodmem_fields": {"scope": "/t/a", "categories": ["c"], "importance": 0.5, "source": "me"},
+        "goodmem_reader": "224dbd1d-62bf-5794-9d3a-76d8c53e75e7",
+        "goodmem_private": True,
+    }
+
+
+def test_a_scope_sees_itself_and_below(space, memory):
+    for path in ("/t", "/t/a", "/t/a/deep", "/t/ab", "/t/O'Neil\\new"):
+        memory.remember(f"fact {path}", scope=path)
+    inside = ["fact /t/a", "fact /t/a/deep"]
+    rooted = GoodMemMemory(space, root_scope="/t/a")
+    assert recalled(memory, scope="/t/a") == recalled(rooted) == inside
+    assert recalled(memory.scope("/t").subscope("a")) == inside
+    assert recalled(memory.slice(["/t/a/deep", "/t/O'Neil\\new"])) == [
+        "fact /t/O'Neil\\new",
+        "fact /t/a/deep",
+    ]
+    outside = memory.list_records("/t/ab")[0].id
+    with pytest.raises(ValueError, match="not found"):
+        rooted.update(outside, "taken")
+    assert rooted.forget(record_ids=[outside]) == 0
+    rooted.reset_all()
+    assert len(memory.list_records()) == 3
+
+
+def test_tenants_and_other_documents_are_kept_apart(server, space):
+    server.add(space, "fact in a document", {"tenant": "a"})
+    a, b = (GoodMemMemory(space, metadata_filter={"tenant": tenant}) for tenant in "ab")
+    a.remember("fact of a", metadata={"tenant": "b"})
+    theirs = b.remember("fact of b")
+    assert (recalled(a), recalled(b)) == (["fact of a"], ["fact of b"])
+    assert a.forget(record_ids=[theirs.id]) == a.forget(metadata_filter={"tenant": "b"}) == 0
+    crew(agent(), memory=a).reset_memories("memory")
+    assert server.texts(space) == ["fact in a document", "fact of b"]
+
+
+def test_private_records_stay_private(server, space, memory):
+    memory.remember("fact for all", source="ann")
+    memory.remember("fact of ann", source="ann", private=True)
+    memory.remember("fact of nobody", private=True)
+    assert recalled(memory) == recalled(memory, source="bob") == ["fact for all"]
+    assert recalled(memory, source="ann") == ["fact for all", "fact of ann"]
+    assert len(recalled(memory, include_private=True)) == 3
+    elsewhere = [
+        GoodMemKnowledgeStorage(space).search(["fact"]),
+        tool("ListMemories", include_content=True).run(space_id=space),
+        *(tool("GetMemory").run(memory_id=stored.id) for stored in server.memories(space)),
+    ]
+    assert "fact of" not in str(elsewhere)
+
+
+def test_forget_takes_every_condition(memory):
+    memory.remember("fact a", categories=["x"], metadata={"n": 1})
+    memory.remember("fact b", categories=["y"])
+    third, fourth = memory.remember_many(["fact c", "fact d"])
+    now = datetime.now(UTC)
+    assert recalled(memory, categories=["x", "y"]) == ["fact a", "fact b"]
+    assert memory.forget(record_ids=[]) == memory.forget(categories=[]) == 0
+    assert memory.forget(older_than=now - timedelta(hours=1)) == 0
+    assert memory.forget(categories=["y"], metadata_filter={"n": 1}) == 0
+    assert memory.forget(metadata_filter={"n": 1}) == memory.forget(categories=["y"]) == 1
+    assert memory.forget(record_ids=[third.id], older_than=now) == 1
+    assert memory.list_records() == [fourth]
+
+
+def test_an_update_keeps_the_records_id(server, space, memory):
+    old = memory.remember("old fact", "/a")
+    new = memory.scope("/a").update(old.id, "new fact", scope="/b", importance=1)
+    assert (new.id, new.created_at, new.scope) == (old.id, old.created_at, "/a/b")
+    assert memory.update(old.id, scope=new.scope) == new
+    assert memory.remember("old fact", "/a").id != old.id
+    assert memory.forget(record_ids=[old.id]) == 1
+    assert server.texts(space) == ["old fact"]
+
+
+@pytest.mark.parametrize("fault", [500, "drop_after"])
+def test_an_update_that_fails_at_any_request_loses_nothing(server, fault):
+    for position in itertools.count():
+        space = server.add_space()
+        memory = GoodMemMemory(space, max_retries=0)
+        record = memory.remember("old fact")
+        outage = server.fail(fault, 99, skip=position)
+        try:
+            memory.update(record.id, "new fact")
+            break
+        except GoodMemError:
+            outage.times = 0
+        assert recalled(memory) in (["old fact"], ["new fact"])
+        assert len(memory.list_records()) == 1
+        memory.update(record.id, "new fact")
+        assert server.texts(space) == ["new fact"]
+    assert position >= 4
+
+
+def test_an_update_that_cannot_be_indexed_leaves_the_old_version(server, memory):
+    record, server.store.unembeddable = memory.remember("old fact"), "new"
+    with pytest.raises(GoodMemError, match="FAILED"):
+        memory.update(record.id, "new fact")
+    assert memory.list_records() == [record]
+
+
+def test_a_recall_is_one_request_and_no_llm_call_however_long_the_task(server, space):
+    model = llm()
+    memory = GoodMemMemory(space, llm=model, reranker_id=RERANKER_ID)
+    memory.remember(LEARNT)
+    server.requests.clear()
+    assert recalled(memory, "😀 " * 9000 + "refund limit", depth="deep") == [LEARNT]
+    assert recalled(memory, " ") == []
+    assert (len(server.requests), model.prompts) == (1, [])
+
+
+def test_an_llm_splits_a_result_into_facts(server, space):
+    memory = GoodMemMemory(
+        space, llm=llm(native=True, answer={"memories": ["fact one", "fact two"]})
+    )
+    prompt_of(agent(memory=memory).copy())
+    assert server.texts(space) == ["fact one", "fact two"]
+    assert asyncio.run(memory.aextract_memories("text")) == ["fact one", "fact two"]
+
+
+def test_failures_that_crewai_swallows_are_logged_and_emitted(server, memory, caplog):
+    events = []
+    with crewai_event_bus.scoped_handlers():
+        for kind in (MemorySaveFailedEvent, MemoryQueryCompletedEvent):
+            crewai_event_bus.on(kind)(lambda source, event: events.append(event))
+        memory.recall("fact")
+        server.fail(503, 99)
+        prompt_of(agent(), memory=memory)
+        crewai_event_bus.flush()
+    logged = [r.message for r in caplog.records if r.name == "goodmem_crewai"]
+    assert [line.split(":")[0] for line in logged] == [
+        "GoodMem could not recall",
+        "GoodMem could not save to memory",
+    ]
+    assert all("HTTP 503" in line for line in logged)
+    assert sorted(event.type for event in events) == [
+        "memory_query_completed",
+        "memory_save_failed",
+    ]
+
+
+def test_the_outline_is_read_from_one_listing(server, memory):
+    for path in ("/a", "/a/x", "/ab"):
+        memory.remember(f"fact {path}", path, ["c"])
+    assert (memory.list_scopes(), memory.list_categories("/a")) == (["/a", "/ab"], {"c": 2})
+    assert (memory.info("/a").record_count, memory.info("/a").child_scopes) == (2, ["/a/x"])
+    assert [record.scope for record in memory.list_records(limit=1, offset=1)] == ["/a/x"]
+    server.requests.clear()
+    assert (
+        memory.tree() == "/ (3 records)\n  /a (2 records)\n    /a/x (1 records)\n  /ab (1 records)"
+    )
+    assert len(server.requests) == 1
+
+
+def test_a_read_only_memory_changes_nothing(server, space, memory):
+    record = memory.remember("fact")
+    for reader in (GoodMemMemory(space, read_only=True), memory.slice(["/"])):
+        assert (reader.remember("other"), reader.update(record.id, "other")) == (None, record)
+        with pytest.raises(PermissionError):
+            reader.reset_all()
+    assert server.texts(space) == ["fact"]
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda space: GoodMemMemory(UNKNOWN_ID), "No space"),
+        (lambda space: GoodMemMemory(space, metadata_filter="TRUE"), "mapping"),
+        (lambda space: GoodMemMemory(space, embedder={"provider": "openai"}), "embedder"),
+        (lambda space: GoodMemMemory(space).remember(" "), "blank"),
+        (lambda space: GoodMemMemory(space).slice([]), "at least one"),
+    ],
+)
+def test_what_cannot_work_is_refused(space, build, message):
+    with pytest.raises((GoodMemError, ValueError), match=message):
+        build(space)
+
+
+def test_crewai_has_no_memory_method_that_we_have_not_considered():
+    """A new one might embed, or call a part of the storage that our backend lacks."""
+    inherited = {"close", "drain_writes", "info", "list_categories", "list_records", "list_scopes"}
+    public = {
+        n
+        for n, v in vars(Memory).items()
+        if inspect.isfunction(v) and not n.startswith(("_", "model_"))
+    }
+    assert public - vars(GoodMemMemory).keys() == inherited
+    for name in ("remember_many", "recall", "update", "slice", "tree", "reset"):
+        ours, theirs = (
+            inspect.signature(getattr(c, name)).parameters for c in (GoodMemMemory, Memory)
+        )
+        assert list(ours) == list(theirs)
