@@ -55,15 +55,18 @@ def interpreter(version):
     return next(iter(sorted(pyenv.glob(f"versions/{version}.*/bin/python"))), version)
 
 
-def environment(name, *requirements, python=None, fresh=False):
-    """The interpreter of an environment that holds ``requirements``, given as to uv pip."""
+def environment(name, *requirements, python=None, home=None):
+    """The interpreter of an environment that holds ``requirements``, given as to uv pip.
+
+    It is kept under .venvs and reused; with ``home``, it is built there afresh.
+    """
     running = "{}.{}".format(*sys.version_info)
     if python is None:
         python = running if running in ("3.11", "3.12", "3.13") else "3.12"
-    folder = VENVS / f"{name}-{python}"
+    folder = (home or VENVS) / f"{name}-{python}"
     executable = folder / BIN / "python"
-    if fresh or not shutil.which(executable):
-        print(f"Setting up {folder.relative_to(ROOT)}", file=sys.stderr, flush=True)
+    if home or not shutil.which(executable):
+        print(f"Setting up {folder.name}", file=sys.stderr, flush=True)
         base = sys.executable if python == running else interpreter(python)
         run(uv(), "venv", "--quiet", "--clear", "--python", base, folder)
     install = ("pip", "install", "--quiet", "--compile-bytecode", "--python", executable)

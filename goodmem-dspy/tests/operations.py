@@ -58,15 +58,15 @@ def _retriever(space, query, **options):
     ], found.partial
 
 
-def _client(space, query, k, **options):
-    found = GoodMemClient().retrieve(query, space, max_results=k, **options)
+def _client(space, query, k, verify_ssl=True, **options):
+    found = GoodMemClient(verify_ssl=verify_ssl).retrieve(query, space, max_results=k, **options)
     return [
         {"text": h.text, "score": h.score, "kind": h.score_kind} for h in found.hits
     ], found.partial
 
 
-def _tool(space, query, k, **options):
-    found = tools(space, **options).goodmem_search(query, k)
+def _tool(space, query, k, verify_ssl=True, **options):
+    found = tools(space, GoodMemClient(verify_ssl=verify_ssl), **options).goodmem_search(query, k)
     return [hit | {"kind": hit["scoreKind"]} for hit in found["results"]], found["partial"]
 
 

@@ -71,8 +71,8 @@ async def respond(
     if kind in _DROPS:
         http.transport.abort()
         return web.Response()
-    if body is None:
-        return web.Response(status=code)
+    if body is None or isinstance(body, bytes):
+        return web.Response(status=code, body=body)
     if streamed and kind == "dead_embedder":
         body = [status("EMBEDDER_FAILED", "Embedding failed: connection refused")]
     if streamed and kind == "unknown_status":

@@ -1,4 +1,4 @@
-"""The REST routes that the libraries use. A handler returns a status and a body."""
+"""The REST routes that our libraries and the published ones use. A handler returns a status and a body."""
 
 import fnmatch
 import re
@@ -11,7 +11,7 @@ from . import store as known
 from .retrieval import retrieve
 from .store import Json, RefusedError, Store, only, stamps
 
-Reply = tuple[int, Json | list[Json] | None]
+Reply = tuple[int, Json | list[Json] | bytes | None]
 
 _GRPC = {400: 3, 404: 5, 409: 6}
 
@@ -131,6 +131,7 @@ ROUTES: dict[str, tuple[str, str, Callable[[Store, Request], Reply]]] = {
     "batch_get": ("POST", "/v1/memories:batchGet", batch_get),
     "batch_delete": ("POST", "/v1/memories:batchDelete", batch_delete),
     "get_memory": ("GET", "/v1/memories/{id}", get_memory),
+    "content": ("GET", "/v1/memories/{id}/content", lambda s, r: (200, s.memory(r.id).content)),
     "delete_memory": ("DELETE", "/v1/memories/{id}", lambda s, r: (204, s.remove(r.id))),
     "list_memories": ("GET", "/v1/spaces/{id}/memories", list_memories),
     "create_space": ("POST", "/v1/spaces", lambda s, r: (201, s.add_space(r.body))),

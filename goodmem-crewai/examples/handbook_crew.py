@@ -1,0 +1,31 @@
+"""A crew that answers from the files in ./handbook, and remembers its earlier answers.
+
+Settings, from the environment or a .env file: GOODMEM_BASE_URL, GOODMEM_API_KEY,
+GOODMEM_SPACE_ID, and CrewAI's MODEL with its provider's key.
+"""
+
+import os
+
+from crewai import Agent, Crew, Task
+from dotenv import load_dotenv
+from goodmem_crewai import GoodMemKnowledge, GoodMemMemory
+
+load_dotenv()
+space_id = os.environ["GOODMEM_SPACE_ID"]
+
+# The two filters keep the crew's memories out of the handbook's search results.
+handbook = GoodMemKnowledge(space_id, ["handbook"], "handbook", metadata_filter={"use": "handbook"})
+memory = GoodMemMemory(space_id, metadata_filter={"use": "memory"})
+
+clerk = Agent(
+    role="Policy clerk",
+    goal="Answer from the handbook.",
+    backstory="You name the file that you relied on.",
+    knowledge=handbook,
+)
+task = Task(
+    description="Who signs off a large reimbursement?",
+    expected_output="One sentence and its source.",
+    agent=clerk,
+)
+print(Crew(agents=[clerk], tasks=[task], memory=memory).kickoff())

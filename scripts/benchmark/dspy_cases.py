@@ -1,0 +1,131 @@
+"""goodmem-dspy. Where the published package has no bulk call, it runs a loop."""
+
+import asyncio
+import subprocess
+import sys
+from functools import partial
+
+from goodmem_dspy import GoodMemClient, GoodMemRM, make_goodmem_tools
+
+from .harness import case, pdf, texts, warm
+
+
+def load(world, space, documents):
+    client = GoodMemClient()
+    if world.published:
+        return lambda: [client.create_memory(space, text_content=text) for text in documents]
+    return lambda: client.add_documents(space, documents)
+
+
+@case("One search", trips=1)
+def _(world):
+    return warm(partial(GoodMemRM([world.space(50)], k=5), "refund")), lambda r: len(r) == 5
+
+
+@case("CPU for 20 searches of 20 hits", trips=20, cpu=True)
+def _(world):
+    search = warm(partial(GoodMemRM([world.space(50)], k=20), "refund"))
+    return lambda: [search() for _ in range(20)], lambda r: len(r[-1]) == 20
+
+
+@case("One search, new retriever", trips=1)
+def _(world):
+    space = world.space(50)
+    return lambda: GoodMemRM([space], k=5)("refund"), lambda r: len(r) == 5
+
+
+@case("One search, tool", trips=1)
+def _(world):
+    search = make_goodmem_tools(GoodMemClient(), [world.space(50)])[0]
+    return warm(partial(search, "refund")), lambda r: len(r["results"]) == 5
+
+
+@case("One search, cached", trips=0, published=False)
+def _(world):
+    rm = GoodMemRM([world.space(50)], k=5, cache_ttl=60)
+    return warm(partial(rm, "refund")), lambda r: len(r) == 5
+
+
+@case("8 queries in a call", trips=1)
+def _(world):
+    return warm(partial(GoodMemRM([world.space(50)], k=5), texts(8))), lambda r: len(r) >= 5
+
+
+@case("64 concurrent acall", trips=1, published=False)
+def _(world):
+    rm = GoodMemRM([world.space(50)], k=5)
+
+    async def crowd():
+        return await asyncio.gather(*map(rm.acall, texts(64)))
+
+    return lambda: asyncio.run(crowd()), lambda r: all(len(found) == 5 for found in r)
+
+
+@case("Remember, until searchable", trips=2, indexes=True, published=False)
+def _(world):
+    remember = make_goodmem_tools(GoodMemClient(), [space := world.space()])[1]
+    return partial(remember, *texts(1)), lambda r: world.count(space) == 1
+
+
+@case("Load 1,000 documents", trips=3, indexes=True)
+def _(world):
+    return load(world, space := world.space(), texts(1000)), lambda r: world.count(space, None) == 1000
+
+
+for size in (10_000, 100_000):
+
+    @case(f"Load {size:,} from a generator", trips=3, indexes=True, published=False)
+    def _(world, size=size):
+        documents = (text for _ in range(size // 100) for text in texts(100))
+        return load(world, space := world.space(), documents), lambda r: world.count(space) == size
+
+
+for size in (10, 10_000):
+
+    @case(f"Sync {size:,} new files", trips=3, indexes=True, published=False)
+    def _(world, size=size):
+        sync = partial(GoodMemClient().sync, world.space(), world.folder(size), collection="c")
+        return sync, lambda r: len(r.added) == size
+
+    @case(f"Sync {size:,} unchanged files", trips=-(-size // 500), published=False)
+    def _(world, size=size):
+        sync = partial(GoodMemClient().sync, world.space(), world.folder(size), collection="c")
+        return warm(sync), lambda r: len(r.unchanged) == size
+
+
+@case("Sync 200 new PDFs", trips=3, indexes=True, published=False)
+def _(world):
+    sync = partial(GoodMemClient().sync, world.space(), world.folder(pdfs=200), collection="c")
+    return sync, lambda r: len(r.added) == 200
+
+
+for size in (10, 2000):
+
+    @case(f"List {size:,} memories", trips=-(-size // 500))
+    def _(world, size=size):
+        client = GoodMemClient(max_list_items=2000)
+        return warm(partial(client.list_memories, world.space(size))), lambda r: len(r) == size
+
+
+@case("Get a memory with its content", trips=1)
+def _(world):
+    world.space(1)
+    get = partial(GoodMemClient().get_memory, world.ids[0], include_content=True)
+    return warm(get), lambda r: r["content"]
+
+
+for label, size in (("50 kB", 50_000), ("40 MB", 40_000_000)):
+
+    @case(f"Upload a {label} PDF, not waiting", trips=1)
+    def _(world, size=size):
+        (folder := world.folder()).joinpath("a.pdf").write_bytes(pdf(size))
+        client, space = GoodMemClient(upload_dir=str(folder)), world.space()
+        client.get_space(space)
+        options = {} if world.published else {"wait": False}
+        upload = partial(client.create_memory, space, file_name="a.pdf", **options)
+        return upload, lambda r: world.count(space, None) == 1
+
+
+@case("Start Python and import", trips=0)
+def _(world):
+    return partial(subprocess.call, [sys.executable, "-c", "import goodmem_dspy"]), lambda r: r == 0

@@ -1,0 +1,27 @@
+"""A user's program, which must pass mypy --strict against the built wheel."""
+
+from pathlib import Path
+from uuid import UUID
+
+import goodmem_crewai as gm
+from crewai import Agent, Crew
+from crewai.state.checkpoint_config import CheckpointConfig
+from typing_extensions import assert_type
+
+
+async def program(space: UUID) -> None:
+    storage = gm.GoodMemKnowledgeStorage(space, api_key="key", metadata_filter={"tenant": "a"})
+    assert_type(gm.wait_for_memories(storage.save(["a"]), connection=storage), dict[str, str])
+    assert_type((await storage.asearch(["q"]))[0]["content"], str)
+    knowledge = gm.GoodMemKnowledge(space, [Path("handbook")], "handbook", min_score=0.2)
+    assert_type(knowledge.sync().removed, list[str])
+    gm.use_goodmem_knowledge(space, "shop", timeout=5)
+    memory = gm.GoodMemMemory(space_id=space, root_scope="/shop")
+    assert_type(memory.scope("/a").recall("q")[0].record.content, str)
+    tools = [
+        *gm.make_goodmem_tools([space], allow_admin=True, base_url="https://localhost"),
+        gm.GoodMemSearchTool(space_ids=[space], k=3, filter=gm.filters.equals("a", 1)),
+        gm.GoodMemUploadFileTool(space_id=space, upload_dir="uploads", api_key="key"),
+    ]
+    Agent(role="r", goal="g", backstory="b", knowledge=knowledge, memory=memory, tools=tools)
+    assert_type(gm.restore_checkpoint(Crew, CheckpointConfig(restore_from="x.json")), Crew)

@@ -1,0 +1,22 @@
+"""A user's program, which must pass mypy --strict against the built wheel."""
+
+from pathlib import Path
+from uuid import UUID
+
+from goodmem_dspy import GoodMemClient, GoodMemIngestionError, GoodMemRM, filters, make_goodmem_tools
+from typing_extensions import assert_type
+
+
+async def program(space: UUID) -> None:
+    with GoodMemClient(upload_dir=Path("uploads"), verify_ssl=Path("ca.pem")) as client:
+        try:
+            assert_type(client.add_documents(space, ["a", ("b", {"n": 1})]), list[str])
+        except GoodMemIngestionError as error:
+            assert_type(error.failures[0].reason, str)
+        assert_type(client.sync(space, [Path("a"), "b"], collection="c").added, list[str])
+        assert_type(client.retrieve("q", [space]).hits[0].score, float)
+        assert_type(client.list_spaces().truncated, bool)
+        rm = GoodMemRM(space, client=client, filter=filters.one_of("n", [1, 2]))
+        assert_type(rm("q", k=2).passages.texts, list[str])
+        assert_type((await rm.acall(["q"], metadata_filter={"a": True})).partial, bool)
+        make_goodmem_tools(client, space, allow_admin=True)[0]("q")
