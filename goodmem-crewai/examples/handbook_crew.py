@@ -8,6 +8,7 @@ import os
 
 from crewai import Agent, Crew, Task
 from dotenv import load_dotenv
+
 from goodmem_crewai import GoodMemKnowledge, GoodMemMemory
 
 load_dotenv()

@@ -8,6 +8,7 @@ import os
 
 from crewai import Agent
 from dotenv import load_dotenv
+
 from goodmem_crewai import make_goodmem_tools
 
 

@@ -118,6 +118,14 @@ def test_a_storage_that_crewai_cannot_save_is_reported(step):
     assert "assign the knowledge again" in step(refusal("restore_checkpoint(Crew, saved('one'))"))
 
 
+def test_crewai_refuses_to_restore_knowledge_sources(step):
+    use = "use_goodmem_knowledge(space, 'shop')\n"
+    source = "from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource as S"
+    team = "crew(agent(), tasks=TASKS, knowledge_sources=[S(content='text')])"
+    step(f"{use}{source}\nsave({team}, 'one')")
+    assert "abstract class" in step(use + refusal("restore_checkpoint(Crew, saved('one'))"))
+
+
 def test_a_tampered_checkpoint_cannot_redirect_the_key(server, space):
     dump = GoodMemSearchTool(space_ids=space).model_dump(mode="json")
     dump |= {"base_url": f"{server.url}/elsewhere", "saved": False}

@@ -174,6 +174,13 @@ def test_tenants_and_other_documents_are_kept_apart(server, space):
     assert server.texts(space) == ["fact in a document", "fact of b"]
 
 
+def test_resetting_knowledge_spares_the_memory(server, space, memory):
+    memory.remember("fact")
+    server.add(space, "document")
+    GoodMemKnowledgeStorage(space, allow_reset=True).reset()
+    assert server.texts(space) == ["fact"]
+
+
 def test_private_records_stay_private(server, space, memory):
     memory.remember("fact for all", source="ann")
     memory.remember("fact of ann", source="ann", private=True)

@@ -8,6 +8,7 @@ import os
 
 import dspy
 from dotenv import load_dotenv
+
 from goodmem_dspy import GoodMemClient, make_goodmem_tools
 
 load_dotenv()

@@ -2,13 +2,11 @@
 
 import asyncio
 import json
-import subprocess
-import sys
 from functools import partial
 
 import goodmem_crewai as gm
 
-from .harness import case, pdf, texts, warm
+from .harness import case, in_new_process, pdf, texts, warm
 
 
 def storage(space, **options):
@@ -49,13 +47,17 @@ def _(world):
 
 @case("One write until searchable, storage", trips=2, indexes=True)
 def _(world):
-    return partial(storage(space := world.space()).save, texts(1)), lambda r: world.count(space) == 1
+    return partial(
+        storage(space := world.space()).save, texts(1)
+    ), lambda r: world.count(space) == 1
 
 
 @case("Wait for 100 indexed memories", trips=1)
 def _(world):
     world.space(100)
-    return partial(gm.wait_for_memories, world.ids), lambda r: list(r.values()) == ["COMPLETED"] * 100
+    return partial(
+        gm.wait_for_memories, world.ids
+    ), lambda r: list(r.values()) == ["COMPLETED"] * 100
 
 
 @case("Load 1,000 documents", trips=3, indexes=True)
@@ -72,7 +74,9 @@ def _(world):
 
 @case("Reset 500", trips=1)
 def _(world):
-    return storage(space := world.space(500), allow_reset=True).reset, lambda r: not world.count(space)
+    return storage(
+        space := world.space(500), allow_reset=True
+    ).reset, lambda r: not world.count(space)
 
 
 @case("List 100 memories, tool", trips=1)
@@ -84,7 +88,9 @@ def _(world):
 @case("Get a memory, tool", trips=1)
 def _(world):
     world.space(1)
-    return warm(partial(gm.GoodMemGetMemoryTool().run, memory_id=world.ids[0])), lambda r: world.ids[0] in r
+    return warm(
+        partial(gm.GoodMemGetMemoryTool().run, memory_id=world.ids[0])
+    ), lambda r: world.ids[0] in r
 
 
 for label, size in (("50 kB", 50_000), ("40 MB", 40_000_000)):
@@ -119,4 +125,4 @@ for size in (1, 1000):
 
 @case("Start Python and import", trips=0)
 def _(world):
-    return partial(subprocess.call, [sys.executable, "-c", "import goodmem_crewai"]), lambda r: r == 0
+    return in_new_process("import goodmem_crewai")

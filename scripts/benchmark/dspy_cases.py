@@ -1,13 +1,11 @@
 """goodmem-dspy. Where the published package has no bulk call, it runs a loop."""
 
 import asyncio
-import subprocess
-import sys
 from functools import partial
 
 from goodmem_dspy import GoodMemClient, GoodMemRM, make_goodmem_tools
 
-from .harness import case, pdf, texts, warm
+from .harness import case, in_new_process, pdf, texts, warm
 
 
 def load(world, space, documents):
@@ -69,7 +67,9 @@ def _(world):
 
 @case("Load 1,000 documents", trips=3, indexes=True)
 def _(world):
-    return load(world, space := world.space(), texts(1000)), lambda r: world.count(space, None) == 1000
+    return load(
+        world, space := world.space(), texts(1000)
+    ), lambda r: world.count(space, None) == 1000
 
 
 for size in (10_000, 100_000):
@@ -128,4 +128,9 @@ for label, size in (("50 kB", 50_000), ("40 MB", 40_000_000)):
 
 @case("Start Python and import", trips=0)
 def _(world):
-    return partial(subprocess.call, [sys.executable, "-c", "import goodmem_dspy"]), lambda r: r == 0
+    return in_new_process("import goodmem_dspy")
+
+
+@case("Start Python, import and search", trips=2)
+def _(world):
+    return in_new_process(f"import goodmem_dspy; goodmem_dspy.GoodMemRM([{world.space(5)!r}])('a')")

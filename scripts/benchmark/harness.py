@@ -3,19 +3,19 @@
 import io
 import os
 import random
-import statistics
+import subprocess
+import sys
 import tempfile
 import time
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import httpx
 from goodmem import Goodmem, MemoryCreationRequest
 from pypdf import PdfWriter
 
 LATENCY, INDEXING = 0.02, 0.1
-CASES = []
+CASES = {}
 
 _WORDS = "refund policy order manager ship days customer invoice approve travel leave audit".split()
 _dice = random.Random(0)
@@ -30,7 +30,7 @@ def case(name, trips, indexes=False, published=True, cpu=False):
 
     def register(prepare):
         floor = None if cpu else trips * LATENCY + indexes * INDEXING
-        CASES.append((name, prepare, floor, published, cpu))
+        CASES[name] = prepare, floor, published
         return prepare
 
     return register
@@ -39,6 +39,10 @@ def case(name, trips, indexes=False, published=True, cpu=False):
 def warm(run):
     run()
     return run
+
+
+def in_new_process(code):
+    return lambda: subprocess.call([sys.executable, "-c", code]), lambda status: status == 0
 
 
 def texts(count):
@@ -51,7 +55,9 @@ class World:
 
     published: bool
     sdk: Goodmem = field(
-        default_factory=lambda: Goodmem(os.environ["GOODMEM_BASE_URL"], os.environ["GOODMEM_API_KEY"])
+        default_factory=lambda: Goodmem(
+            os.environ["GOODMEM_BASE_URL"], os.environ["GOODMEM_API_KEY"]
+        )
     )
     scratch: tempfile.TemporaryDirectory = field(default_factory=tempfile.TemporaryDirectory)
     spaces: list[str] = field(default_factory=list)
@@ -72,7 +78,9 @@ class World:
         return space
 
     def count(self, space, status="COMPLETED"):
-        return len(list(self.sdk.memories.list(space_id=space, status_filter=status, page_size=500)))
+        return len(
+            list(self.sdk.memories.list(space_id=space, status_filter=status, page_size=500))
+        )
 
     def folder(self, files=0, pdfs=0):
         folder = Path(tempfile.mkdtemp(dir=self.scratch.name))
@@ -95,24 +103,15 @@ def pdf(size):
     return data.getvalue()
 
 
-def measure(prepare, world, cpu, counter):
-    """The median of up to 15 runs, fewer if they pass 10 seconds, after one that warms up."""
-    clock = time.process_time if cpu else time.perf_counter
-    runs, started = [], time.perf_counter()
-    while len(runs) < 16 and (time.perf_counter() - started < 10 or (len(runs) < 4 and runs[0][0] < 10)):
-        run, check = prepare(world)
-        before, start = counter(), clock()
-        result = run()
-        runs.append((clock() - start, counter() - before))
-        if not check(result):
-            raise AssertionError(f"wrong result: {result!r:.300}")
-        world.clear()
-    seconds, requests = zip(*runs[1:] or runs, strict=True)
-    return statistics.median(seconds), statistics.median_low(requests)
-
-
-def run_cases(published, only):
-    world, http = World(published), httpx.Client(base_url=os.environ["GOODMEM_BASE_URL"])
-    for name, prepare, floor, comparable, cpu in CASES:
-        if only.lower() in name.lower() and (comparable or not published):
-            yield name, floor, *measure(prepare, world, cpu, lambda: http.get("/standin/count").json())
+def run_once(name, world, requests_so_far):
+    """The seconds and the requests that one run of a case takes."""
+    prepare, floor, _ = CASES[name]
+    clock = time.process_time if floor is None else time.perf_counter
+    run, check = prepare(world)
+    before, start = requests_so_far(), clock()
+    result = run()
+    taken = clock() - start, requests_so_far() - before
+    if not check(result):
+        raise AssertionError(f"wrong result: {result!r:.300}")
+    world.clear()
+    return taken

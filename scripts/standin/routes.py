@@ -1,4 +1,4 @@
-"""The REST routes that our libraries and the published ones use. A handler returns a status and a body."""
+"""The REST routes that these and the published libraries use."""
 
 import fnmatch
 import re

@@ -6,6 +6,7 @@ import json
 import time
 import uuid
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
@@ -50,7 +51,7 @@ class Memory:
         self.metadata = json.loads(json.dumps(body.get("metadata") or {}), parse_int=float)
         self.stamps, self.sequence = stamps(), time.monotonic()
         self.ready_at = self.sequence + store.indexing
-        self._embedder = store.embedder
+        self._embedder, self._verdicts = store.embedder, {}
         self._chunking = (
             body.get("chunkingConfig") or store.space(self.space_id)["defaultChunkingConfig"]
         )
@@ -67,6 +68,11 @@ class Memory:
     def chunks(self) -> list[tuple[str, str, Any]]:
         pieces = text.chunks(self.text, self._chunking)
         return [(str(uuid.uuid4()), piece, self._embedder.embed(piece)) for piece in pieces]
+
+    def passes(self, test: Callable[[Json], bool]) -> bool:
+        if test not in self._verdicts:
+            self._verdicts[test] = test(self.metadata)
+        return self._verdicts[test]
 
     @property
     def status(self) -> str:
@@ -140,7 +146,7 @@ class Store:
         self.space(space_id)
         matches = predicate(expression, self.strict_casts)
         memories = list(self._by_space[space_id].values())
-        return [m for m in memories if matches(m.metadata) and status in (None, m.status)]
+        return [m for m in memories if m.passes(matches) and (not status or status == m.status)]
 
     def add_space(self, body: Json) -> Json:
         only(body, {"name", "spaceEmbedders", "defaultChunkingConfig", "labels", "spaceId"})

@@ -66,7 +66,7 @@ def _repair(holder: Any, connection: GoodMemConnection | None) -> None:
     storage = getattr(getattr(holder, "knowledge", None), "storage", None)
     if isinstance(storage, FilesStorage):
         holder.knowledge = GoodMemKnowledge._around(storage)
-    elif isinstance(storage, dict) and not getattr(holder, "knowledge_sources", None):
+    elif isinstance(storage, dict):
         raise GoodMemError(
             "CrewAI does not save the storage of Knowledge(storage=...); use GoodMemKnowledge, or "
             "call from_checkpoint yourself and assign the knowledge again."

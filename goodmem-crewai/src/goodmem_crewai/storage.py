@@ -7,11 +7,12 @@ from crewai.knowledge.storage.base_knowledge_storage import BaseKnowledgeStorage
 from crewai.rag.types import SearchResult
 from pydantic import Field, PrivateAttr
 
-from ._core import catalog
+from ._core import catalog, filters
 from ._core.batches import delete_all
 from ._core.documents import Documents, text_documents
 from ._core.ids import Id, Ids, checked_id, checked_ids
 from ._core.ingest import Ingestion
+from ._core.metadata import KIND
 from ._core.notices import warn
 from ._core.results import RetrievalHit, RetrievalOutcome
 from ._core.scope import MetadataFilter, Scope
@@ -115,11 +116,11 @@ class GoodMemKnowledgeStorage(GoodMemConnection, BaseKnowledgeStorage):
         return await in_thread(self.save, documents)
 
     def reset(self) -> None:
-        """Delete every memory in ``space_id`` that the filter matches."""
+        """Delete every memory in ``space_id`` that the filter matches, crew memory aside."""
         if not self.allow_reset:
             raise PermissionError("reset() deletes from GoodMem for good; pass allow_reset=True.")
         with logged("reset the knowledge"):
-            delete_all(self._connection, self._scope())
+            delete_all(self._connection, self._scope().narrowed(filters.missing(KIND)))
 
     async def areset(self) -> None:
         await in_thread(self.reset)

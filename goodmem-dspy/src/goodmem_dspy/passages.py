@@ -30,7 +30,7 @@ class GoodMemPassage(dict[str, Any]):
             raise AttributeError(name) from None
 
     def __setattr__(self, name: str, value: Any) -> None:
-        (vars(self) if name == "prob" else self)[name] = value
+        self[name] = value
 
     def __str__(self) -> str:
         return str(self["long_text"])
@@ -87,6 +87,6 @@ def passages_of(outcome: RetrievalOutcome, shared: bool) -> GoodMemPassages:
             metadata=copy.deepcopy(hit.metadata) if shared else hit.metadata,
             goodmem_partial=passages.partial,
         )
-        passage.prob = 0.5**rank
+        vars(passage)["prob"] = 0.5**rank
         passages.append(passage)
     return passages

@@ -15,6 +15,7 @@ from goodmem_core.replies import in_order, item_error
 from goodmem_core.scope import Scope
 from goodmem_core.search import MAX_DEFAULT_DEPTH, MAX_QUERY, Searcher
 from goodmem_core.sync import sync
+
 from operations import SEARCHES, save
 from testkit import UNKNOWN_ID, pdf
 
@@ -38,7 +39,9 @@ def home():
     space = spaces.create_space(connection, name, os.environ["GOODMEM_EMBEDDER_ID"])["space_id"]
     yield connection, space, name
     spaces.delete_space(connection, Scope(), space)
-    assert space not in [found["space_id"] for found in spaces.list_spaces(connection, Scope(), 10**6)]
+    assert space not in [
+        found["space_id"] for found in spaces.list_spaces(connection, Scope(), 10**6)
+    ]
 
 
 @pytest.fixture
@@ -54,13 +57,21 @@ def live(home):
 
     def create(*ids, metadata=tag):
         requests = [
-            MemoryCreationRequest(memory_id=i, space_id=space, original_content="x", metadata=metadata)
+            MemoryCreationRequest(
+                memory_id=i, space_id=space, original_content="x", metadata=metadata
+            )
             for i in ids
         ]
-        return in_order(connection.call(lambda sdk: sdk.memories.batch_create(requests=requests)), len(ids))
+        return in_order(
+            connection.call(lambda sdk: sdk.memories.batch_create(requests=requests)), len(ids)
+        )
 
     return SimpleNamespace(
-        **{"connection": connection, "space": space, "name": name, "tag": tag, "scope": scope},
+        connection=connection,
+        space=space,
+        name=name,
+        tag=tag,
+        scope=scope,
         found=found,
         create=create,
         add=lambda *items: Ingestion(connection, space).run(text_documents(scope, items)),
@@ -72,7 +83,9 @@ def live(home):
 def test_what_is_saved_twice_is_found_once(live, interface):
     documents = [(text, live.tag) for text in ("The cat sleeps on the sofa.", "Invoices are due.")]
     assert save(live.space, documents, **TLS) == save(live.space, documents, **TLS)
-    hits, partial = SEARCHES[interface](live.space, "the sleeping cat", k=5, metadata_filter=live.tag, **TLS)
+    hits, partial = SEARCHES[interface](
+        live.space, "the sleeping cat", k=5, metadata_filter=live.tag, **TLS
+    )
     assert ([hit["text"] for hit in hits], partial) == ([text for text, _ in documents], False)
 
 
@@ -86,7 +99,9 @@ def test_a_collection_follows_its_folder(live, tmp_path):
 
 def test_an_llm_answers(live):
     live.add("The canary is called Oryx.")
-    assert live.search("What is the canary called?", 1, llm_id=optional("GOODMEM_LLM_ID")).abstract_reply
+    assert live.search(
+        "What is the canary called?", 1, llm_id=optional("GOODMEM_LLM_ID")
+    ).abstract_reply
 
 
 @pytest.mark.parametrize("key", ["user-id", "first name", "größe", "2026"])
@@ -155,7 +170,11 @@ def test_assumed_a_reranker_returns_more_than_ten(live):
     reranker = optional("GOODMEM_RERANKER_ID")
     live.add(*(f"Invoice {n} is due." for n in range(14)), "The cat sleeps.")
     outcome = live.search("The cat sleeps.", 12, reranker_id=reranker)
-    assert (len(outcome.hits), outcome.reranked, outcome.hits[0].text) == (12, True, "The cat sleeps.")
+    assert (len(outcome.hits), outcome.reranked, outcome.hits[0].text) == (
+        12,
+        True,
+        "The cat sleeps.",
+    )
 
 
 def test_assumed_one_missing_space_is_no_silent_miss(live):
@@ -190,7 +209,10 @@ def test_assumed_an_id_can_be_reused(live):
 
 
 def test_assumed_not_found_has_goodmems_body(live):
-    for request in (lambda sdk: sdk.memories.get(id=UNKNOWN_ID), lambda sdk: sdk.spaces.get(id=UNKNOWN_ID)):
+    for request in (
+        lambda sdk: sdk.memories.get(id=UNKNOWN_ID),
+        lambda sdk: sdk.spaces.get(id=UNKNOWN_ID),
+    ):
         with pytest.raises(GoodMemError) as caught:
             live.connection.call(request)
         assert caught.value.code == "not_found"
@@ -226,7 +248,9 @@ def test_assumed_listings_sort_by_age(live):
 
 
 def test_assumed_a_star_matches_any_part_of_a_name(live):
-    reused = spaces._reusable(live.connection, Scope(), live.name, os.environ["GOODMEM_EMBEDDER_ID"].lower())
+    reused = spaces._reusable(
+        live.connection, Scope(), live.name, os.environ["GOODMEM_EMBEDDER_ID"].lower()
+    )
     assert reused["space_id"] == live.space
 
 

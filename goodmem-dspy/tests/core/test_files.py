@@ -83,8 +83,8 @@ def test_a_files_name_is_its_hits_source(upload, connection, scope, name, source
     assert not any(key.startswith("goodmem_") for key in hit.metadata)
 
 
-def test_a_pdf_is_uploaded_once(server, upload):
-    assert upload("a.pdf", pdf("text")).id == upload("a.pdf").id
+def test_a_large_pdf_is_uploaded_once(server, upload):
+    assert upload("a.pdf", pdf("text", 200_000)).id == upload("a.pdf").id
     assert len(server.sent("create")) == 1
 
 
@@ -99,7 +99,7 @@ def test_a_pdf_that_the_server_cannot_read_is_reported(upload):
         ("empty.txt", b"", "is empty"),
         ("blank.txt", b"\xef\xbb\xbf \r\n", "is empty"),
         ("photo.png", b"\x89PNG\r\n\x1a\n", "unsupported"),
-        ("photo.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "does not hold text"),
+        ("photo.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary data"),
         ("missing.txt", None, "cannot be read"),
         ("folder.txt", None, "is a folder"),
         ("huge.pdf", None, "over 512 MiB"),

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from snippets import pages, prepare, snippets
 from standin import EMBEDDER_ID, LLM_ID, RERANKER_ID
 from testkit import LIBRARY, ROOT, python
@@ -18,7 +19,7 @@ def programs():
         yield pytest.param(example.read_text(), id=example.name)
 
 
-@pytest.mark.parametrize("code", programs())
+@pytest.mark.parametrize("code", list(programs()))
 def test_it_runs_as_written(server, space, tmp_path, monkeypatch, code):
     ids = {"SPACE": space, "EMBEDDER": EMBEDDER_ID, "RERANKER": RERANKER_ID, "LLM": LLM_ID}
     for name, value in ids.items():
@@ -31,13 +32,21 @@ def test_it_runs_as_written(server, space, tmp_path, monkeypatch, code):
 
 
 def test_no_example_turns_tls_checks_off():
-    for path in [*pages(), *ROOT.glob("goodmem-*/examples/*.py"), *ROOT.glob("goodmem-*/src/**/*.py")]:
-        assert not re.search(r"verify(_ssl)?\W{1,5}(False|0)", path.read_text(encoding="utf-8")), path
+    for path in [
+        *pages(),
+        *ROOT.glob("goodmem-*/examples/*.py"),
+        *ROOT.glob("goodmem-*/src/**/*.py"),
+    ]:
+        assert not re.search(r"verify(_ssl)?\W{1,5}(False|0)", path.read_text(encoding="utf-8")), (
+            path
+        )
 
 
 def test_the_docs_list_every_assumption_that_the_live_suite_checks():
     suite = (ROOT / "goodmem-dspy/tests/core/test_e2e.py").read_text(encoding="utf-8")
-    listed = re.findall(r"\| `(\w+)` \|", (ROOT / "docs/assumptions.md").read_text(encoding="utf-8"))
+    listed = re.findall(
+        r"\| `(\w+)` \|", (ROOT / "docs/assumptions.md").read_text(encoding="utf-8")
+    )
     assert listed == re.findall(r"def test_assumed_(\w+)", suite)
 
 

@@ -12,7 +12,8 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from goodmem_core import batches, indexing, notices
+import tqdm
+from goodmem_core import batches, indexing
 from goodmem_core.documents import text_document, text_documents
 from goodmem_core.errors import GoodMemError, GoodMemIngestionError, GoodMemInputError
 from goodmem_core.ingest import Ingestion, write_one
@@ -275,10 +276,10 @@ def test_waiting_in_vain_is_an_error(server, load, connection):
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_is_drawn_only_on_a_terminal(server, load, monkeypatch, terminal):
-    screen, draw = io.StringIO(), notices.tqdm
+    screen, draw = io.StringIO(), tqdm.tqdm
     screen.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(notices, "tqdm", lambda **kw: draw(**kw | {"delay": 0, "mininterval": 0}))
+    monkeypatch.setattr(tqdm, "tqdm", lambda **kw: draw(**kw | {"delay": 0, "mininterval": 0}))
     load(many(3))
     assert "3/3" in screen.getvalue() if terminal else not screen.getvalue()
 

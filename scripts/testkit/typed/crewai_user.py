@@ -3,10 +3,11 @@
 from pathlib import Path
 from uuid import UUID
 
-import goodmem_crewai as gm
 from crewai import Agent, Crew
 from crewai.state.checkpoint_config import CheckpointConfig
 from typing_extensions import assert_type
+
+import goodmem_crewai as gm
 
 
 async def program(space: UUID) -> None:

@@ -3,8 +3,15 @@
 from pathlib import Path
 from uuid import UUID
 
-from goodmem_dspy import GoodMemClient, GoodMemIngestionError, GoodMemRM, filters, make_goodmem_tools
 from typing_extensions import assert_type
+
+from goodmem_dspy import (
+    GoodMemClient,
+    GoodMemIngestionError,
+    GoodMemRM,
+    filters,
+    make_goodmem_tools,
+)
 
 
 async def program(space: UUID) -> None:

@@ -20,7 +20,10 @@ _ENVELOPE = 200
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """One memory to write. A ``Path`` as content is streamed; ``label`` names it in errors."""
+    """One memory to write. A ``Path`` as content is streamed; ``label`` names it in errors.
+
+    ``size`` is what it adds to a batch, and ``streamed_size`` what it sends beside one.
+    """
 
     memory_id: str
     label: str
@@ -28,6 +31,7 @@ class Document:
     content_type: str
     metadata: dict[str, Any]
     size: int
+    streamed_size: int
 
 
 def document(
@@ -37,11 +41,13 @@ def document(
     label: str,
     content_type: str = "text/plain",
     digest: str = "",
+    streamed_size: int = 0,
     notes: Mapping[str, Any] | None = None,
 ) -> Document:
     """A document whose id follows from its space, content and (already checked) metadata.
 
-    A ``Path`` comes with its SHA-256 ``digest``. ``notes`` are stored, but no part of the id.
+    A ``Path`` comes with its SHA-256 ``digest`` and its size. ``notes`` are stored beside the
+    metadata, but are no part of the id.
     """
     stamped = scope.stamped(metadata)
     size = _ENVELOPE + len(repr(stamped))
@@ -49,7 +55,8 @@ def document(
         data = content.encode()
         digest, size = hashlib.sha256(data).hexdigest(), size + len(data)
     memory_id = derived_id(scope.home, digest, stamped)
-    return Document(memory_id, label, content, content_type, {**stamped, **(notes or {})}, size)
+    stored = {**stamped, **(notes or {})}
+    return Document(memory_id, label, content, content_type, stored, size, streamed_size)
 
 
 def text_document(scope: Scope, text: object, metadata: object = None) -> Document:

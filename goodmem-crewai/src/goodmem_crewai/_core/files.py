@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import chardet
-
 from .checks import checked_text
 from .documents import Document, document
 from .errors import GoodMemInputError, GoodMemUploadError, brief
@@ -64,6 +62,7 @@ class File:
     digest: str
     data: bytes | None
     encoding: str | None
+    streamed_size: int = 0
 
     @classmethod
     def read(cls, path: Path, source: str, encoding: str | None) -> "File":
@@ -75,7 +74,10 @@ class File:
                 return cls(path, source, _TEXT_TYPES[suffix], digest, data, encoding)
             if os.fsencode(path.name).decode(errors="replace") != path.name:
                 raise GoodMemUploadError(f"The name of {source} is not UTF-8; rename it.")
-            return cls(path, source, _BINARY_TYPES[suffix], _streamed_digest(path), None, None)
+            size = path.stat().st_size
+            return cls(
+                path, source, _BINARY_TYPES[suffix], _streamed_digest(path), None, None, size
+            )
 
     @property
     def fingerprint(self) -> str:
@@ -90,17 +92,20 @@ class File:
             label=self.source,
             content_type=self.content_type,
             digest=self.digest,
+            streamed_size=self.streamed_size,
             notes={FINGERPRINT: self.fingerprint},
         )
 
     def _text(self, data: bytes) -> str:
+        import chardet  # Slow to import, and most programs read no file.
+
         encoding = (
             self.encoding
             or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
         )
         if encoding is None:
             raise GoodMemUploadError(
-                f"{self.source} does not hold text; save it as UTF-8, or pass encoding=."
+                f"{self.source} holds binary data or control codes; if it is text, pass encoding=."
             )
         try:
             text = data.decode(encoding)

@@ -19,8 +19,8 @@ from .threads import each
 
 # How often one run sends a document that other writers keep deleting.
 _MAX_SENDS = 5
-# Up to this size, sending a text that may exist costs less than asking first.
-_SMALL = 16_000
+# Up to this size, sending a document that may exist costs less than asking first.
+_SMALL = 100_000
 
 
 class Ingestion:
@@ -203,7 +203,7 @@ def write_one(
     connection: Connection, space_id: str, document: Document, wait: bool, timeout: float
 ) -> dict[str, str]:
     """Store one document, and say where it is and how far indexing has come."""
-    small = isinstance(document.content, str) and document.size <= _SMALL
-    ingestion = Ingestion(connection, space_id, wait=wait, timeout=timeout, ask_first=not small)
+    large = document.size + document.streamed_size > _SMALL
+    ingestion = Ingestion(connection, space_id, wait=wait, timeout=timeout, ask_first=large)
     [memory_id] = ingestion.run([document])
     return {"memory_id": memory_id, "space_id": space_id, "status": ingestion.statuses[memory_id]}

@@ -18,6 +18,7 @@ SOURCE = "goodmem_source"
 COLLECTION = "goodmem_collection"
 FINGERPRINT = "goodmem_fingerprint"
 PRIVATE = "goodmem_private"
+KIND = "goodmem_kind"
 
 # The server keeps every number as a double.
 _EXACT = 2**53

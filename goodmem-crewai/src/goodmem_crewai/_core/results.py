@@ -6,7 +6,7 @@ from typing import Any, Literal
 ScoreKind = Literal["vector", "reranker"]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class RetrievalHit:
     """A passage. ``score`` is higher-is-better; ``raw_score`` is what the server sent."""
 

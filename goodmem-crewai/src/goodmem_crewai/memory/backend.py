@@ -144,12 +144,12 @@ class Backend(GoodMemConnection):
 
     def _everything(self) -> Scope:
         scope = Scope.of(checked_id(self.space_id, "space_id"), self.metadata_filter)
-        return replace(scope.marked(records.KIND), sees_private=True)
+        return replace(scope.marked(records.MARK), sees_private=True)
 
     def _where(self, *conditions: MetadataFilter | None) -> Scope:
         scope = self._everything()
         for paths, categories in self.slices:
-            tests = [records.under(path) or filters.from_mapping(records.KIND) for path in paths]
+            tests = [records.under(path) or filters.from_mapping(records.MARK) for path in paths]
             scope = scope.narrowed(filters.any_of(*tests), records.in_any(categories))
         return scope.narrowed(*conditions)
 

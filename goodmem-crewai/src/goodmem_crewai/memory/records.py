@@ -16,10 +16,10 @@ from .._core import filters
 from .._core.checks import checked_text
 from .._core.documents import Document, document
 from .._core.ids import derived_id
-from .._core.metadata import PRIVATE, checked_metadata, scalar, users_metadata
+from .._core.metadata import KIND, PRIVATE, checked_metadata, scalar, users_metadata
 from .._core.scope import Scope
 
-KIND = {"goodmem_kind": "crewai_memory"}
+MARK = {KIND: "crewai_memory"}
 RECORD_ID = "goodmem_record"
 
 _FIELDS = "goodmem_fields"
@@ -81,6 +81,7 @@ def under(path: str | None) -> str | None:
 
 
 def in_any(categories: Iterable[str] | None) -> str | None:
+    categories = [categories] if isinstance(categories, str) else categories
     tests = [filters.equals(_category_key(category), "yes") for category in categories or ()]
     return filters.any_of(*tests) if tests else None
 

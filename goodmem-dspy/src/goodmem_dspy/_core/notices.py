@@ -6,8 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tqdm import tqdm
-
 logger = logging.getLogger(__name__.partition(".")[0])
 
 
@@ -24,5 +22,7 @@ def progress(total: int | None) -> Iterator[Callable[[int], object]]:
     if not (sys.stderr and sys.stderr.isatty()):
         yield lambda count: None
         return
+    from tqdm import tqdm
+
     with tqdm(total=total, desc="GoodMem", unit=" docs", delay=1, leave=False, miniters=0) as bar:
         yield bar.update
