@@ -14,9 +14,8 @@ from goodmem_crewai import GoodMemKnowledge, GoodMemMemory
 load_dotenv()
 space_id = os.environ["GOODMEM_SPACE_ID"]
 
-# The two filters keep the crew's memories out of the handbook's search results.
-handbook = GoodMemKnowledge(space_id, ["handbook"], "handbook", metadata_filter={"use": "handbook"})
-memory = GoodMemMemory(space_id, metadata_filter={"use": "memory"})
+handbook = GoodMemKnowledge(space_id, ["handbook"], "handbook")
+memory = GoodMemMemory(space_id)
 
 clerk = Agent(
     role="Policy clerk",

@@ -120,7 +120,9 @@ def test_a_storage_that_crewai_cannot_save_is_reported(step):
 
 def test_crewai_refuses_to_restore_knowledge_sources(step):
     use = "use_goodmem_knowledge(space, 'shop')\n"
-    source = "from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource as S"
+    source = (
+        "from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource as S"
+    )
     team = "crew(agent(), tasks=TASKS, knowledge_sources=[S(content='text')])"
     step(f"{use}{source}\nsave({team}, 'one')")
     assert "abstract class" in step(use + refusal("restore_checkpoint(Crew, saved('one'))"))

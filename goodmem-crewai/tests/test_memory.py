@@ -12,7 +12,7 @@ from crewai.events.types.memory_events import MemoryQueryCompletedEvent, MemoryS
 from crewai.flow.flow import start
 from crewai.memory.unified_memory import Memory
 
-from goodmem_crewai import GoodMemError, GoodMemKnowledgeStorage, GoodMemMemory
+from goodmem_crewai import GoodMemError, GoodMemKnowledge, GoodMemKnowledgeStorage, GoodMemMemory
 from operations import tool
 from scripted import agent, crew, llm, prompt_of
 from standin import RERANKER_ID
@@ -174,10 +174,12 @@ def test_tenants_and_other_documents_are_kept_apart(server, space):
     assert server.texts(space) == ["fact in a document", "fact of b"]
 
 
-def test_resetting_knowledge_spares_the_memory(server, space, memory):
+def test_knowledge_in_the_same_space_leaves_the_memory_alone(server, space, memory):
     memory.remember("fact")
     server.add(space, "document")
-    GoodMemKnowledgeStorage(space, allow_reset=True).reset()
+    knowledge = GoodMemKnowledge(space, collection_name="c", allow_reset=True)
+    assert [result["content"] for result in knowledge.query(["fact"])] == ["document"]
+    knowledge.reset()
     assert server.texts(space) == ["fact"]
 
 

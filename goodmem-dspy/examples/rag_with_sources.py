@@ -16,7 +16,7 @@ class CitedAnswer(dspy.Module):
     def __init__(self, space_id):
         super().__init__()
         self.retrieve = GoodMemRM(space_id, k=3)
-        self.respond = dspy.ChainOfThought("context: list[str], question -> answer")
+        self.respond = dspy.Predict("context: list[str], question -> answer")
 
     def forward(self, question):
         passages = self.retrieve(question)

@@ -40,8 +40,7 @@ def script_snippets():
     if NATIVE_REACT:
         submit = {"tool_calls": [{"name": "submit", "args": {"answer": "done"}}]}
         finish = {"next_thought": "next", "tool_calls": submit}
-    answers = {"next_thought": finish, "reasoning": {"reasoning": "because", "answer": "done"}}
-    dspy.LM = lambda *args, **kwargs: DummyLM(answers | {"": {"answer": "done"}})
+    dspy.LM = lambda *args, **kwargs: DummyLM({"next_thought": finish, "": {"answer": "done"}})
 
 
 class RAG(dspy.Module):

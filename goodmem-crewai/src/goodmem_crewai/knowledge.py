@@ -12,9 +12,10 @@ from ._core.checks import checked_text
 from ._core.folders import Paths, as_list
 from ._core.ids import Id
 from ._core.results import RetrievalHit, RetrievalOutcome
+from ._core.search import Searcher
 from ._core.sync import SyncReport, sync
 from .connection import GoodMemConnection, reconnected
-from .storage import GoodMemKnowledgeStorage, StorageOptions
+from .storage import NOT_CREW_MEMORY, GoodMemKnowledgeStorage, StorageOptions
 
 # A checkpoint drops a storage's fields but keeps the embedder's, so ours travel there. CrewAI
 # knows no such provider: restoring without our factory fails, quoting this, and does not run on.
@@ -44,6 +45,10 @@ class FilesStorage(PromptStorage):
     paths: list[str] = Field(default_factory=list)
     allow_empty: bool = False
     encoding: str | None = None
+
+    def _searcher(self) -> Searcher:
+        # Records quote their task, so they would outrank the documents that answer it.
+        return super()._searcher().narrowed(NOT_CREW_MEMORY)
 
     def sync(self) -> SyncReport:
         if not self.paths:

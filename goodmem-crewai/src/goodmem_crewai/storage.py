@@ -27,6 +27,8 @@ from .connection import (
     logged,
 )
 
+NOT_CREW_MEMORY = filters.missing(KIND)
+
 
 class StorageOptions(ConnectionOptions, total=False):
     space_ids: Ids
@@ -120,7 +122,7 @@ class GoodMemKnowledgeStorage(GoodMemConnection, BaseKnowledgeStorage):
         if not self.allow_reset:
             raise PermissionError("reset() deletes from GoodMem for good; pass allow_reset=True.")
         with logged("reset the knowledge"):
-            delete_all(self._connection, self._scope().narrowed(filters.missing(KIND)))
+            delete_all(self._connection, self._scope().narrowed(NOT_CREW_MEMORY))
 
     async def areset(self) -> None:
         await in_thread(self.reset)

@@ -52,5 +52,5 @@ def test_the_docs_list_every_assumption_that_the_live_suite_checks():
 
 def test_relative_links_lead_somewhere():
     for page in pages():
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+        for target in re.findall(r"\]\((?!http)([\w./-]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
