@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-import crewai
 from crewai import Agent, BaseLLM, Crew, Task
 from crewai.agents.agent_builder import base_agent
 from pydantic import Field
@@ -68,4 +67,5 @@ def prompt_of(worker, **options):
 
 def script_snippets():
     """Give a scripted LLM to each agent of a snippet or an example."""
-    crewai.Agent = lambda **options: Agent(**{**options, "llm": llm()})
+    stock = Agent.__init__
+    Agent.__init__ = lambda self, **options: stock(self, **{**options, "llm": llm()})

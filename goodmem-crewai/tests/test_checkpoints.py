@@ -99,6 +99,29 @@ def test_a_plain_restore_does_not_run_on_without_goodmem(step, tmp_path, part):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["handbook", "one"]
 
 
+def test_a_flow_comes_back_with_the_memory_that_it_was_given(step):
+    flow = """
+from crewai.flow.flow import Flow, start
+
+class Steps(Flow):
+    @start()
+    def first(self):
+        return 1
+"""
+    save = """
+memory = GoodMemMemory(space)
+for tenant in "ab":
+    memory.remember(f"fact of {tenant}", f"/{tenant}")
+when = CheckpointConfig(location="one", on_events=["method_execution_finished"])
+Steps(memory=memory.scope("/a"), checkpoint=when).kickoff()
+"""
+    step(flow + save)
+    recall = (
+        "print([m.record.content for m in restore_checkpoint(Steps, saved('one')).recall('fact')])"
+    )
+    assert "['fact of a']" in step(flow + recall)
+
+
 def test_the_knowledge_factory_also_brings_knowledge_back(step):
     step(
         "save(crew(agent(knowledge=GoodMemKnowledge(space, 'handbook', 'h')), tasks=TASKS), 'one')"

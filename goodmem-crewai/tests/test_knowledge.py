@@ -1,5 +1,6 @@
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource
@@ -124,6 +125,20 @@ def test_each_crew_keeps_the_namespace_that_it_was_built_in(server, space, owner
             [limit]
         ] * 4
     assert len(server.memories(space)) == 2
+
+
+def test_another_thread_cannot_switch_the_namespace(space):
+    use_goodmem_knowledge(space, "one")
+    with ThreadPoolExecutor() as pool, pytest.raises(GoodMemError, match="Another thread"):
+        pool.submit(use_goodmem_knowledge, space, "two").result()
+
+
+def test_an_agents_sources_are_not_in_the_crews_or_anyones_knowledge(space):
+    use_goodmem_knowledge(space, "shop")
+    other = agent(knowledge=GoodMemKnowledge(space, collection_name="all"))
+    team = crew(agent("crew", **sources("A $100 refund.")), other, **sources("A receipt."))
+    team.kickoff()
+    assert ["$100" in worker.llm.prompts[-1] for worker in team.agents] == [True, False]
 
 
 def test_the_stored_format_of_sources_is_pinned(server, space):

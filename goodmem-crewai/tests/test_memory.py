@@ -163,6 +163,19 @@ def test_a_scope_sees_itself_and_below(space, memory):
     assert len(memory.list_records()) == 3
 
 
+def test_a_write_stays_inside_its_view(memory):
+    assert memory.scope("/t/a").remember("fact", root_scope="/t/b").scope == "/t/a/t/b"
+    assert memory.slice(["/x", "/y"], read_only=False).remember("fact").scope == "/x"
+    assert memory.slice(["/x", "/y"], read_only=False).remember("fact", "/y/z").scope == "/y/z"
+
+
+def test_a_long_result_is_stored_in_pieces_that_fit_a_prompt(memory):
+    pieces = memory.extract_memories("A long\nanswer. " * 3000)
+    assert max(map(len, pieces)) <= 4000
+    assert " ".join(pieces).split() == ["A", "long", "answer."] * 3000
+    assert memory.extract_memories(" ") == []
+
+
 def test_tenants_and_other_documents_are_kept_apart(server, space):
     server.add(space, "fact in a document", {"tenant": "a"})
     a, b = (GoodMemMemory(space, metadata_filter={"tenant": tenant}) for tenant in "ab")
@@ -317,6 +330,8 @@ def test_a_read_only_memory_changes_nothing(server, space, memory):
         (lambda space: GoodMemMemory(space, metadata_filter="TRUE"), "mapping"),
         (lambda space: GoodMemMemory(space, embedder={"provider": "openai"}), "embedder"),
         (lambda space: GoodMemMemory(space).remember(" "), "blank"),
+        (lambda space: GoodMemMemory(space).scope(None), "blank"),
+        (lambda space: GoodMemMemory(space).recall(None), "must be text"),
         (lambda space: GoodMemMemory(space).slice([]), "at least one"),
     ],
 )

@@ -2,6 +2,7 @@ import asyncio
 import copy
 import pickle
 import uuid
+from datetime import UTC, datetime
 
 import pytest
 from crewai import Knowledge
@@ -117,6 +118,15 @@ def test_a_changed_filter_takes_effect(server, space):
     other = storage.model_copy(update={"metadata_filter": {"tenant": "b"}})
     storage.metadata_filter = {"tenant": "a"}
     assert (contents(storage.search(["x"])), contents(other.search(["x"]))) == (["a"], ["b"])
+
+
+def test_a_filter_is_the_objects_own_and_survives_a_dump(server, space):
+    mapping = {"tenant": "a", "run": datetime(2026, 1, 1, tzinfo=UTC)}
+    storage = GoodMemKnowledgeStorage(space, metadata_filter=mapping)
+    storage.save(["a's"])
+    mapping["tenant"] = "b"
+    loaded = GoodMemKnowledgeStorage.model_validate_json(storage.model_dump_json())
+    assert contents(storage.search(["x"])) == contents(loaded.search(["x"])) == ["a's"]
 
 
 def test_a_connection_cannot_be_changed_without_effect(space):

@@ -60,7 +60,9 @@ def test_it_serves_dspy_retrieve(space):
 
 
 @pytest.mark.parametrize("signature", ["context -> answer", "context: list[str] -> answer"])
-@pytest.mark.parametrize("shape", [lambda p: p, lambda p: p[:2], lambda p: p + p, str])
+@pytest.mark.parametrize(
+    "shape", [lambda p: p, lambda p: p[:2], lambda p: p + p, str, lambda p: f"{p[:1]}"]
+)
 def test_passages_reach_a_prompt_as_text(space, signature, shape):
     with dspy.context(lm=(lm := answering())):
         dspy.Predict(signature)(context=shape(GoodMemRM(space)("cat food").passages))
@@ -96,6 +98,11 @@ def test_min_score_and_fetch_k_reach_the_search(server, space):
 def test_a_bad_option_is_refused_when_it_is_built(space, options):
     with pytest.raises(GoodMemInputError, match=next(iter(options))):
         GoodMemRM(space, **options)
+
+
+def test_a_prediction_is_not_searched_by_its_field_names(space):
+    with pytest.raises(GoodMemInputError, match="not Prediction"):
+        GoodMemRM(space)(dspy.Prediction(query="cat"))
 
 
 def test_a_call_needs_exactly_one_query(space):

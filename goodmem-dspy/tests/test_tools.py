@@ -65,6 +65,7 @@ def test_the_default_set_searches_and_remembers(space):
     [
         ({"metadata_filter": "TRUE"}, "mapping"),
         ({"allow_upload": True}, "upload_dir"),
+        ({"allow_delete": "false"}, "True or False"),
         ({"prefix": "two words"}, "prefix"),
         ({"client": object()}, "GoodMemClient"),
     ],

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, Protocol, Self, TypeVar
 
-from crewai import Crew
+from crewai import Crew, Flow
+from crewai.events.event_bus import crewai_event_bus
 from crewai.knowledge.storage import factory as knowledge_factory
 from crewai.memory.storage import factory as memory_factory
 from crewai.state.checkpoint_config import CheckpointConfig
@@ -40,6 +41,11 @@ def restore_checkpoint(
         _first(memory_factory, saved_options),
     ):
         restored = kind.from_checkpoint(config)
+    if isinstance(restored, Flow) and (state := crewai_event_bus.runtime_state):
+        # CrewAI builds a subclass afresh, with its default memory in place of the saved one.
+        saved = next(entity.memory for entity in state.root if isinstance(entity, Flow))
+        if saved_options(getattr(saved, "storage", None)):
+            restored.memory = saved
     holders: list[Any] = [restored]
     if isinstance(restored, Crew):
         holders += [*restored.agents, restored.manager_agent, *restored.tasks]

@@ -23,14 +23,24 @@ from ._core.connection import Connection
 from ._core.errors import GoodMemError, GoodMemInputError
 from ._core.ids import Id, Ids
 from ._core.indexing import wait_for
+from ._core.metadata import scalar
 from ._core.notices import logger
-from ._core.scope import MetadataFilter
+from ._core.scope import MetadataFilter, Scope
 
-# The core checks these. Pydantic would take more spellings of an id, and coerce filter values.
+
+def _own_copy(condition: MetadataFilter | None) -> MetadataFilter | None:
+    """A mapping in its stored form: the caller may reuse theirs, and a dump must not respell it."""
+    Scope().narrowed(condition)
+    if isinstance(condition, Mapping):
+        return {name: scalar(value, name) for name, value in condition.items()}
+    return condition
+
+
+# The core checks ids. Pydantic would take more spellings of one.
 _AS_GIVEN = PlainValidator(lambda value: value)
 IdOption = Annotated[Id | None, _AS_GIVEN]
 IdsOption = Annotated[Any, _AS_GIVEN]
-FilterOption = Annotated[MetadataFilter | None, _AS_GIVEN]
+FilterOption = Annotated[MetadataFilter | None, PlainValidator(_own_copy)]
 
 
 class ConnectionOptions(TypedDict, total=False):

@@ -8,6 +8,7 @@ from crewai.knowledge.knowledge import Knowledge
 from crewai.rag.types import SearchResult
 from pydantic import Field, FiniteFloat, PrivateAttr
 
+from ._core import filters
 from ._core.checks import checked_text
 from ._core.folders import Paths, as_list
 from ._core.ids import Id
@@ -17,6 +18,8 @@ from ._core.sync import SyncReport, sync
 from .connection import GoodMemConnection, reconnected
 from .storage import NOT_CREW_MEMORY, GoodMemKnowledgeStorage, StorageOptions
 
+# Stored format: the metadata key that says whose knowledge_sources a memory came from.
+SOURCES_OWNER = "goodmem_sources"
 # A checkpoint drops a storage's fields but keeps the embedder's, so ours travel there. CrewAI
 # knows no such provider: restoring without our factory fails, quoting this, and does not run on.
 _PROVIDER = "use goodmem_crewai.restore_checkpoint"
@@ -47,8 +50,10 @@ class FilesStorage(PromptStorage):
     encoding: str | None = None
 
     def _searcher(self) -> Searcher:
-        # Records quote their task, so they would outrank the documents that answer it.
-        return super()._searcher().narrowed(NOT_CREW_MEMORY)
+        # Memory records quote their task, so they would outrank the documents that answer it.
+        # And an agent's knowledge_sources are its own.
+        documents = filters.all_of(NOT_CREW_MEMORY, filters.missing(SOURCES_OWNER))
+        return super()._searcher().narrowed(documents)
 
     def sync(self) -> SyncReport:
         if not self.paths:

@@ -7,6 +7,7 @@ into the new namespace and read its documents. ``_asker`` and ``_bind_agents`` p
 
 import gc
 import inspect
+import threading
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -14,13 +15,13 @@ from crewai import Agent, Crew, Knowledge
 from crewai.knowledge.storage import factory as slot
 
 from ._core.checks import checked_text
+from ._core.errors import GoodMemError
 from ._core.ids import Id, derived_id
 from ._core.scope import Scope
-from .knowledge import PromptStorage, restored_files
+from .knowledge import SOURCES_OWNER, PromptStorage, restored_files
 from .storage import GoodMemKnowledgeStorage, StorageOptions
 
-# Stored format: the metadata key that says whose sources a memory came from.
-_OWNER = "goodmem_sources"
+_switching = threading.Lock()
 
 
 class SourcesStorage(PromptStorage):
@@ -30,7 +31,11 @@ class SourcesStorage(PromptStorage):
     collection_name: str | None = None
 
     def _scope(self) -> Scope:
-        return super()._scope().marked({_OWNER: derived_id(self.namespace, self.collection_name)})
+        return (
+            super()
+            ._scope()
+            .marked({SOURCES_OWNER: derived_id(self.namespace, self.collection_name)})
+        )
 
 
 def use_goodmem_knowledge(
@@ -49,19 +54,29 @@ def use_goodmem_knowledge(
     template = SourcesStorage(space_id=space_id, **own, **options)
     template._scope().require_mapping("knowledge_sources")
     template.check()
-    if isinstance(slot._factory, _Factory):
-        _bind_agents()
-    slot.set_knowledge_storage_factory(_Factory(template))
+    with _switching:
+        old = slot._factory
+        if isinstance(old, _Factory) and old.template.model_dump() != template.model_dump():
+            if old.thread.is_alive() and old.thread is not threading.current_thread():
+                raise GoodMemError(
+                    "Another thread has set the knowledge namespace, which holds for the whole "
+                    "process; to serve tenants at once, give each crew a GoodMemKnowledge."
+                )
+            _bind_agents()
+        slot.set_knowledge_storage_factory(_Factory(template, threading.current_thread()))
 
 
 @dataclass(frozen=True)
 class _Factory:
     template: SourcesStorage
+    thread: threading.Thread
 
     def __call__(self, embedder: object, name: str | None) -> GoodMemKnowledgeStorage:
         asker = _asker()
         earlier = asker.knowledge.storage if asker and asker.knowledge else None
         template = earlier if isinstance(earlier, SourcesStorage) else self.template
+        if name == "crew" and isinstance(asker, Agent):
+            name = "crew (an agent's role)"
         return restored_files(embedder, self.template) or template.model_copy(
             update={"collection_name": name}
         )

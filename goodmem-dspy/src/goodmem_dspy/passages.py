@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, SupportsIndex, overload
 
 from pydantic_core import SchemaSerializer, core_schema
 
@@ -61,6 +61,15 @@ class GoodMemPassages(list[GoodMemPassage]):
     def partial(self) -> bool:
         """Whether part of the search failed. An empty, partial result is not a miss."""
         return bool(self.statuses)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> GoodMemPassage: ...
+    @overload
+    def __getitem__(self, index: slice) -> "GoodMemPassages": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "GoodMemPassage | GoodMemPassages":
+        if isinstance(index, slice):
+            return GoodMemPassages(super().__getitem__(index), self.statuses)
+        return super().__getitem__(index)
 
     def __str__(self) -> str:
         return "\n\n".join(self.texts)

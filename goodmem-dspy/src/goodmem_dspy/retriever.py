@@ -8,7 +8,7 @@ from dspy.utils.callback import with_callbacks
 from goodmem import Goodmem
 
 from ._core.checks import checked_count, checked_number
-from ._core.connection import Connection, Verify
+from ._core.connection import Connection, Verify, refuse_beside_client
 from ._core.errors import GoodMemError, GoodMemInputError
 from ._core.ids import Id, Ids
 from ._core.scope import MetadataFilter, Scope
@@ -67,6 +67,7 @@ class GoodMemRM(dspy.Retrieve):  # type: ignore[misc]
         self.load_state({"k": k, "min_score": min_score})
         scope = Scope.of(space_ids, metadata_filter, filter)
         if isinstance(client, GoodMemClient):
+            refuse_beside_client(base_url, api_key)
             connection = client._connection
         else:
             connection = Connection(base_url, api_key, verify_ssl, timeout, max_retries, client)

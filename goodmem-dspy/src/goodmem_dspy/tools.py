@@ -4,12 +4,11 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from ._core.errors import GoodMemError, GoodMemInputError, GoodMemUploadError
 from ._core.ids import Id, Ids
-from ._core.scope import MetadataFilter, Scope
+from ._core.scope import MetadataFilter, Scope, tool_reach
 from ._core.search import Searcher
 from ._core.threads import in_thread
 from .actions import Actions, Result
@@ -71,10 +70,16 @@ def make_goodmem_tools(
         *(_ADMIN if allow_admin else []),
         *(["delete_memory", "delete_space"] if allow_delete else []),
     ]
-    if len(names) > 1:
-        scope.require_mapping("Any tool but search (allow_write=False leaves only that)")
+    reach = tool_reach(
+        scope,
+        all_spaces,
+        allow_write=allow_write,
+        allow_admin=allow_admin,
+        allow_delete=allow_delete,
+        allow_upload=allow_upload,
+    )
     searcher = Searcher.of(client._connection, scope, reranker_id)
-    actions = Actions(client, searcher, replace(scope, space_ids=()) if all_spaces else scope)
+    actions = Actions(client, searcher, reach)
     return [(_AsyncTool if asynchronous else _Tool)(actions, name, prefix) for name in names]
 
 

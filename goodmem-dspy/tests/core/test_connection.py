@@ -56,6 +56,7 @@ def test_a_missing_setting_names_its_variable(server, monkeypatch, variable):
         {"timeout": None},
         {"max_retries": -1},
         {"verify_ssl": ""},
+        {"client": Goodmem("http://127.0.0.1", "other"), "api_key": KEY},
         {"client": AsyncGoodmem("http://127.0.0.1", KEY)},
     ],
 )

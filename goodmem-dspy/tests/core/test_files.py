@@ -62,8 +62,8 @@ def test_an_encoding_can_be_given(upload):
     assert upload("a.txt", GERMAN.encode("mac_roman"), "mac_roman").text == GERMAN
     with pytest.raises(GoodMemUploadError, match=r"a\.txt is not valid utf-8"):
         upload("a.txt", encoding="utf-8")
-    with pytest.raises(GoodMemInputError, match="klingon"):
-        upload("a.txt", encoding="klingon")
+    with pytest.raises(GoodMemInputError, match="base64"):
+        upload("a.txt", encoding="base64")
 
 
 @pytest.mark.parametrize(
@@ -86,6 +86,13 @@ def test_a_files_name_is_its_hits_source(upload, connection, scope, name, source
 def test_a_large_pdf_is_uploaded_once(server, upload):
     assert upload("a.pdf", pdf("text", 200_000)).id == upload("a.pdf").id
     assert len(server.sent("create")) == 1
+
+
+def test_a_file_that_changes_while_it_is_sent_is_not_kept(server, upload, tmp_path):
+    server.fail(lambda: (tmp_path / "a.pdf").write_bytes(pdf("second draft")), route="create")
+    with pytest.raises(GoodMemIngestionError, match="changed while it was sent"):
+        upload("a.pdf", pdf("draft"))
+    assert not server.store.memories
 
 
 def test_a_pdf_that_the_server_cannot_read_is_reported(upload):

@@ -61,6 +61,7 @@ def matching(server, space, connection):
         ({"org.id": "x"}, {"nested"}),
         ({"größe der datei": "groß"}, {"accent"}),
         ({"day": datetime.date(2026, 3, 1), "ref": uuid.UUID(int=5)}, {"date"}),
+        ({"year": "2026"}, set()),
         ({"name": "x' OR 'a' = 'a"}, set()),
         (filters.compare("year", ">=", 2025.5), {"2026", "2025.5"}),
         (filters.compare("year", "==", 2026), {"2026"}),

@@ -155,6 +155,31 @@ def test_a_missing_path_or_an_empty_folder_deletes_nothing(server, space, run, t
     assert not server.memories(space)
 
 
+def test_one_empty_folder_among_several_deletes_nothing(server, space, folder, run, tmp_path):
+    (mount := tmp_path / "mount").mkdir()
+    run([folder, mount])
+    (mount / "returns.md").write_text("Mounted.")
+    run([folder, mount])
+    (mount / "returns.md").unlink()
+    with pytest.raises(GoodMemUploadError, match="mount"):
+        run([folder, mount])
+    with pytest.raises(GoodMemError, match="True or False"):
+        run([folder, mount], allow_empty="false")
+    assert "Mounted." in server.texts(space)
+    assert run([folder, mount], allow_empty=True).removed == ["returns.md"]
+
+
+def test_two_runs_that_delete_each_others_version_leave_the_file(server, space, folder, run):
+    def other_run():
+        server.store.remove(server.memories(space)[-1].id)
+
+    run()
+    (folder / "returns.md").write_text("Returns within 14 days.")
+    server.fail(other_run, route="batch_delete")
+    run()
+    assert server.texts(space) == ["Leave is 25 days.", "Returns within 14 days."]
+
+
 def test_a_folder_that_cannot_be_listed_deletes_nothing(server, space, run, monkeypatch):
     run()
     scandir = os.scandir

@@ -243,6 +243,13 @@ def test_what_an_iterator_gave_before_it_failed_is_stored(server, space, load):
     assert server.texts(space) == ["a"]
 
 
+def test_an_iterators_error_does_not_hide_the_servers(server, load):
+    server.fail(401)
+    with pytest.raises(GoodMemIngestionError, match="API key") as caught:
+        load(iter(["a", " "]))
+    assert "documents[1]" in str(caught.value.__cause__)
+
+
 def test_an_iterator_is_read_on_the_callers_thread_and_only_as_needed(server, space, load):
     database, ahead = sqlite3.connect(":memory:"), []
 

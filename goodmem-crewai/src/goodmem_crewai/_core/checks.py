@@ -3,10 +3,25 @@
 import math
 import numbers
 import re
+from collections.abc import Iterable
+from typing import TypeGuard
 
 from .errors import GoodMemInputError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def is_collection(value: object) -> TypeGuard[Iterable[object]]:
+    """Whether iterating gives items, and not letters or a record's or a table's field names."""
+    keyed = hasattr(value, "keys") and getattr(value, "ndim", None) != 1
+    return isinstance(value, Iterable) and not (keyed or isinstance(value, str | bytes))
+
+
+def check_flags(**flags: object) -> None:
+    """The text "false", as read from the environment, would otherwise switch a flag on."""
+    for name, value in flags.items():
+        if value not in (True, False):
+            raise GoodMemInputError(f"{name} must be True or False.")
 
 
 def checked_text(value: object, name: str) -> str:

@@ -51,6 +51,7 @@ class Connection:
     ) -> None:
         self._configure(verify_ssl, timeout, max_retries)
         if client is not None:
+            refuse_beside_client(base_url, api_key)
             self._adopt(client)
         else:
             # An empty argument is an error, not a cue to use the environment's server or key.
@@ -162,6 +163,11 @@ class Connection:
 
     def _secret(self) -> str:
         return self._key.get_secret_value() if self._key else ""
+
+
+def refuse_beside_client(base_url: object, api_key: object) -> None:
+    if base_url is not None or api_key is not None:
+        raise GoodMemInputError("A client has its own address and key; pass it or them, not both.")
 
 
 def _checked_url(value: object) -> str:

@@ -3,12 +3,12 @@
 import codecs
 import hashlib
 import os
-import stat
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 from typing import Any
 
 from .checks import checked_text
@@ -62,7 +62,7 @@ class File:
     digest: str
     data: bytes | None
     encoding: str | None
-    streamed_size: int = 0
+    stat: os.stat_result | None = None
 
     @classmethod
     def read(cls, path: Path, source: str, encoding: str | None) -> "File":
@@ -74,9 +74,9 @@ class File:
                 return cls(path, source, _TEXT_TYPES[suffix], digest, data, encoding)
             if os.fsencode(path.name).decode(errors="replace") != path.name:
                 raise GoodMemUploadError(f"The name of {source} is not UTF-8; rename it.")
-            size = path.stat().st_size
+            info = path.stat()
             return cls(
-                path, source, _BINARY_TYPES[suffix], _streamed_digest(path), None, None, size
+                path, source, _BINARY_TYPES[suffix], _streamed_digest(path), None, None, info
             )
 
     @property
@@ -92,7 +92,7 @@ class File:
             label=self.source,
             content_type=self.content_type,
             digest=self.digest,
-            streamed_size=self.streamed_size,
+            stat=self.stat,
             notes={FINGERPRINT: self.fingerprint},
         )
 
@@ -138,6 +138,13 @@ def uploaded_document(
     return file.document(scope, checked_metadata(metadata))
 
 
+def changed(document: Document) -> bool:
+    """Whether a streamed file may no longer be the one that its id was derived from."""
+    with reading(document.label):
+        states = document.stat, os.stat(document.content)
+    return len({(state.st_mtime_ns, state.st_size) for state in states if state}) > 1
+
+
 def checked_upload_dir(folder: StrPath) -> Path:
     # An empty path would mean the working directory.
     if not os.path.isdir(folder):
@@ -147,9 +154,10 @@ def checked_upload_dir(folder: StrPath) -> Path:
 
 def checked_encoding(encoding: str | None) -> str | None:
     try:
-        return None if encoding is None else codecs.lookup(encoding).name
+        "a".encode(encoding or "ascii")
+        return codecs.lookup(encoding).name if encoding else None
     except LookupError:
-        raise GoodMemInputError(f"{encoding!r} is not an encoding that Python knows.") from None
+        raise GoodMemInputError(f"{encoding!r} is not a text encoding that Python knows.") from None
 
 
 def source_name(relative_path: str) -> str:
@@ -174,8 +182,8 @@ def usable_suffix(path: Path, source: str) -> str:
     suffix = os.path.splitext(source)[1].lower()
     with reading(source):
         info = path.stat()
-    if not stat.S_ISREG(info.st_mode):
-        kind = "a folder" if stat.S_ISDIR(info.st_mode) else "not a regular file"
+    if not S_ISREG(info.st_mode):
+        kind = "a folder" if S_ISDIR(info.st_mode) else "not a regular file"
         raise NothingToStoreError(f"{source} is {kind}; name a file.")
     if suffix not in _TEXT_TYPES and suffix not in _BINARY_TYPES:
         raise NothingToStoreError(

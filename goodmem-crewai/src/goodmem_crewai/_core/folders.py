@@ -13,20 +13,21 @@ Paths = StrPath | Iterable[StrPath]
 
 @dataclass(frozen=True)
 class Entry:
-    """A file, and its name relative to the given folder."""
+    """A file, and its name relative to ``root``, the given path that led to it."""
 
     path: Path
     source: str
+    root: Path
 
 
 def as_list(paths: Paths) -> list[StrPath]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
-def find_files(paths: Paths, skipped: dict[str, str]) -> list[Entry]:
+def find_files(paths: list[StrPath], skipped: dict[str, str]) -> list[Entry]:
     """Every candidate under ``paths``. ``skipped`` gets the rest, each with its reason."""
     entries: list[Entry] = []
-    for given in as_list(paths):
+    for given in paths:
         if not os.path.exists(given):
             raise GoodMemUploadError(
                 f"{os.fspath(given)!r} does not exist, so nothing was changed; correct the path."
@@ -37,7 +38,7 @@ def find_files(paths: Paths, skipped: dict[str, str]) -> list[Entry]:
         else:
             source = source_name(Path(given).name)
             usable_suffix(root, source)
-            entries.append(Entry(root, source))
+            entries.append(Entry(root, source, root))
     return entries
 
 
@@ -55,8 +56,8 @@ def _walk(
         elif child.is_dir(follow_symlinks=False):
             _walk(root, path, f"{source}/", entries, skipped)
         elif not child.is_symlink():
-            entries.append(Entry(path, source))
+            entries.append(Entry(path, source, root))
         elif (target := Path(os.path.realpath(path))).is_relative_to(root) and target.is_file():
-            entries.append(Entry(target, source))
+            entries.append(Entry(target, source, root))
         else:
             skipped[source] = f"{source} is a link, and not to a file inside the folder."

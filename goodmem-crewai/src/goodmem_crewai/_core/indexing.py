@@ -2,18 +2,17 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
 
 from goodmem.models import Memory
 
 from . import changes
-from .batches import WIDTH, groups, look_up
+from .batches import look_up, look_up_all
 from .checks import checked_seconds
 from .connection import Connection
 from .errors import GoodMemError, brief, not_found
 from .ids import checked_ids
 from .retries import Pace
-from .threads import each, pause
+from .threads import pause
 
 FINAL = ("COMPLETED", "FAILED")
 
@@ -51,9 +50,7 @@ def wait_for(connection: Connection, ids: object, timeout: object) -> dict[str, 
     patience, pace, since = Patience(timeout), Pace(), time.monotonic()
     waiting = list(statuses)
     while waiting:
-        found: dict[str, Memory] = {}
-        for part in each(partial(look_up, connection, pace=pace), list(groups(waiting)), WIDTH):
-            found |= part
+        found = look_up_all(connection, waiting, pace)
         for memory_id in waiting:
             if not (memory := found.get(memory_id)):
                 raise not_found("memory", memory_id)

@@ -28,6 +28,8 @@ _MAX_DEPTH = 32
 def scalar(value: object, name: str) -> Scalar:
     """A single value in the form that is stored, and so the form that a filter compares."""
     if isinstance(value, datetime.date):
+        if value != value:
+            raise GoodMemInputError(f"{name} is a missing date (NaT); leave it out.")
         return value.isoformat()
     if isinstance(value, uuid.UUID):
         return str(value)
@@ -35,8 +37,8 @@ def scalar(value: object, name: str) -> Scalar:
         if "\0" in value:
             raise GoodMemInputError(f"{name} holds a NUL character; remove it.")
         return encodable(value, name)
-    if isinstance(value, bool):
-        return value
+    if type(value).__name__ in ("bool", "bool_"):  # Python's, or NumPy's
+        return bool(value)
     if isinstance(value, numbers.Integral):
         if abs(int(value)) > _EXACT:
             raise GoodMemInputError(f"{name} is past 2**53 and would lose digits; use a string.")

@@ -8,6 +8,7 @@ from typing import Any
 from goodmem.models import Memory
 
 from . import filters
+from .checks import check_flags
 from .errors import GoodMemFilterError, GoodMemInputError, not_found
 from .ids import checked_id, checked_ids
 from .metadata import PRIVATE, Scalar, refuse_reserved, scalar
@@ -98,7 +99,14 @@ class Scope:
         return checked
 
     def hides(self, memory: Memory) -> bool:
-        return not self.sees_private and bool(memory.metadata and memory.metadata.get(PRIVATE))
+        """Whether a memory that the server's filter let through must still not be shown."""
+        if not self.sees_private and memory.metadata and memory.metadata.get(PRIVATE):
+            return True
+        # The server casts before it compares, so to it the tenant "007" is also the tenant 7.
+        return any(
+            _at(memory.metadata, name) is not None and not _has(memory.metadata, name, value)
+            for name, value in self.pairs.items()
+        )
 
     def holds(self, memory: Memory) -> bool:
         self.require_mapping("Reaching a memory by its id")
@@ -120,7 +128,20 @@ class Scope:
         return replace(self, expressions=(*self.expressions, expression))
 
 
-def _has(metadata: object, name: str, value: Scalar) -> bool:
+def tool_reach(scope: Scope, all_spaces: bool, **allowed: bool) -> Scope:
+    """Check a tool set's flags against its scope, and return what its management tools reach."""
+    check_flags(all_spaces=all_spaces, **allowed)
+    if any(allowed.values()):
+        scope.require_mapping("Any tool but search (allow_write=False leaves only that)")
+    return replace(scope, space_ids=()) if all_spaces else scope
+
+
+def _at(metadata: object, name: str) -> object:
     for key in name.split("."):
         metadata = metadata.get(key) if isinstance(metadata, dict) else None
-    return metadata == value and isinstance(metadata, bool) == isinstance(value, bool)
+    return metadata
+
+
+def _has(metadata: object, name: str, value: Scalar) -> bool:
+    found = _at(metadata, name)
+    return found == value and isinstance(found, bool) == isinstance(value, bool)

@@ -1,13 +1,13 @@
 """Runs searches. A failure is raised or flagged; it never looks like a miss."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import goodmem
 from goodmem.models import Memory, SpaceKey
 
-from .checks import checked_count, checked_number, encodable
+from .checks import checked_count, checked_number, encodable, is_collection
 from .connection import Connection
 from .errors import GoodMemError, GoodMemInputError, brief
 from .ids import optional_id
@@ -155,10 +155,8 @@ def reasons(outcome: RetrievalOutcome) -> str:
 
 
 def _queries(given: object) -> list[str]:
-    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
-        given = [given]
     queries = []
-    for query in given:
+    for query in given if is_collection(given) else [given]:
         if not isinstance(query, str):
             raise GoodMemInputError(f"A query must be text, not {type(query).__name__}.")
         if len(query) > MAX_QUERY:

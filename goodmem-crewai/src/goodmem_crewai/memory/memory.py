@@ -1,5 +1,6 @@
 """``GoodMemMemory``: CrewAI's ``Memory``, with every step that needs a vector replaced."""
 
+import textwrap
 from typing import Any, Literal, Self, Unpack, cast
 
 from crewai import Agent, BaseLLM
@@ -9,7 +10,7 @@ from crewai.memory.utils import join_scope_paths
 from pydantic import PrivateAttr, TypeAdapter
 
 from .._core import catalog
-from .._core.checks import checked_count
+from .._core.checks import checked_count, checked_text
 from .._core.errors import GoodMemInputError
 from .._core.ids import Id
 from .._core.notices import logger
@@ -18,6 +19,9 @@ from .._core.threads import in_thread
 from ..connection import ConnectionOptions, logged
 from . import records, reporting, survival
 from .backend import Backend, summary
+
+# CrewAI puts five recalled records in a prompt, whole.
+_PIECE = 4000
 
 
 class MemoryOptions(ConnectionOptions, total=False):
@@ -43,7 +47,7 @@ class GoodMemMemory(Memory):
 
     Args:
         space_id: The space that holds the records.
-        llm: Splits a task's result into separate facts. Without one the result is stored whole.
+        llm: Splits a task's result into separate facts. Without one it is stored as it is.
         **options: ``metadata_filter`` (a mapping), ``reranker_id``, ``indexing_timeout``, the
             options of ``GoodMemConnection``, and ``Memory``'s own ``root_scope``, ``read_only``,
             ``default_importance`` and scoring weights.
@@ -84,15 +88,14 @@ class GoodMemMemory(Memory):
 
     def extract_memories(self, content: str) -> list[str]:
         if self.llm is None:
-            return [content] if content.strip() else []
+            return textwrap.wrap(content, _PIECE, expand_tabs=False, replace_whitespace=False)
         with logged("extract memories"):
             return super().extract_memories(content)
 
     def remember(self, content: str, *args: Any, **kwargs: Any) -> MemoryRecord | None:
         """Store one fact, with the options of ``remember_many``."""
-        if not isinstance(content, str) or not content.strip():
-            raise GoodMemInputError("A memory's content must be text that is not blank.")
-        return next(iter(self.remember_many([content], *args, **kwargs)), None)
+        fact = checked_text(content, "A memory's content")
+        return next(iter(self.remember_many([fact], *args, **kwargs)), None)
 
     def remember_many(
         self,
@@ -110,18 +113,14 @@ class GoodMemMemory(Memory):
 
         CrewAI's own saves in the background, where a failure reaches no caller.
         """
-        facts = [
-            c for c in ([contents] if isinstance(contents, str) else contents) if str(c).strip()
-        ]
+        facts = [fact for fact in _listed(contents) if str(fact).strip()]
         if self.read_only or not facts:
             return []
         value = str(facts[0]) if len(facts) == 1 else f"{len(facts)} memories"
         with reporting.saving(self, value, metadata, agent_role):
             shared: dict[str, Any] = {
-                "scope": join_scope_paths(
-                    self.root_scope if root_scope is None else root_scope, scope
-                ),
-                "categories": categories or [],
+                "scope": self._placed(join_scope_paths(root_scope or self.root_scope, scope)),
+                "categories": _listed(categories),
                 "metadata": metadata or {},
                 "importance": self.default_importance if importance is None else importance,
                 "source": source,
@@ -140,6 +139,8 @@ class GoodMemMemory(Memory):
         include_private: bool = False,
     ) -> list[MemoryMatch]:
         """The closest records, in one request and with no LLM call, whatever ``depth`` says."""
+        if not isinstance(query, str):
+            raise GoodMemInputError(f"A query must be text, not {type(query).__name__}.")
         matches: list[MemoryMatch] = []
         with reporting.recalling(self, query, checked_count(limit, "limit"), matches):
             if not query.strip():
@@ -148,7 +149,7 @@ class GoodMemMemory(Memory):
                 _shortened(query),
                 limit,
                 records.under(self._path(scope)),
-                records.in_any(categories),
+                records.in_any(_listed(categories)),
                 None if include_private else records.readable_by(source),
             )
             if gaps:
@@ -172,8 +173,7 @@ class GoodMemMemory(Memory):
         importance: float | None = None,
     ) -> MemoryRecord:
         """Change a record under ``root_scope``. If this fails partway, a version of it remains."""
-        if scope is not None and not self._contains(scope):
-            scope = self._path(scope)
+        scope = None if scope is None else self._placed(scope)
         given: dict[str, Any] = {"content": content, "scope": scope, "categories": categories}
         given |= {"metadata": metadata, "importance": importance}
         changes = {name: value for name, value in given.items() if value is not None}
@@ -197,17 +197,18 @@ class GoodMemMemory(Memory):
 
     def scope(self, path: str) -> Self:
         """This memory, limited to ``path``. CrewAI's own view would not survive a copy."""
-        return self._variant(self._backend, root_scope=self._path(path))
+        return self._variant(self._backend, root_scope=self._path(checked_text(path, "path")))
 
     subscope = scope
 
     def slice(
         self, scopes: list[str], categories: list[str] | None = None, read_only: bool = True
     ) -> Self:
-        """This memory, reading only from these scopes and categories."""
+        """This memory, limited to these scopes and categories."""
         if isinstance(scopes, str) or not scopes:
             raise GoodMemInputError("scopes must be a list of at least one scope path.")
-        slices = (*self._backend.slices, ([self._path(path) for path in scopes], categories or []))
+        paths = [self._path(checked_text(path, "A scope path")) for path in scopes]
+        slices = (*self._backend.slices, (paths, _listed(categories)))
         backend = self._backend.model_copy(update={"slices": slices})
         return self._variant(backend, read_only=read_only or self.read_only)
 
@@ -238,8 +239,16 @@ class GoodMemMemory(Memory):
     def _path(self, scope: str | None) -> str:
         return join_scope_paths(self.root_scope, scope)
 
-    def _contains(self, path: str) -> bool:
-        return f"{path}/".startswith(self._path(None).rstrip("/") + "/")
+    def _placed(self, path: str) -> str:
+        """Where a record for ``path`` goes: a path outside our bounds is put under them."""
+        for roots in ([self._path(None)], *(paths for paths, _ in self._backend.slices)):
+            if not any(f"{path}/".startswith(root.rstrip("/") + "/") for root in roots):
+                path = join_scope_paths(roots[0], path)
+        return path
+
+
+def _listed(texts: list[str] | None) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts or ())
 
 
 def _shortened(query: str) -> str:

@@ -81,7 +81,6 @@ def under(path: str | None) -> str | None:
 
 
 def in_any(categories: Iterable[str] | None) -> str | None:
-    categories = [categories] if isinstance(categories, str) else categories
     tests = [filters.equals(_category_key(category), "yes") for category in categories or ()]
     return filters.any_of(*tests) if tests else None
 

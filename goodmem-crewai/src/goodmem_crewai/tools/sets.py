@@ -7,7 +7,7 @@ from crewai.tools import BaseTool
 
 from .._core.errors import GoodMemUploadError
 from .._core.ids import Id, Ids, optional_id
-from .._core.scope import MetadataFilter, Scope
+from .._core.scope import MetadataFilter, Scope, tool_reach
 from ..connection import ConnectionOptions, GoodMemConnection
 from . import memories, spaces
 from .base import GoodMemTool
@@ -53,13 +53,19 @@ def make_goodmem_tools(
     """
     GoodMemConnection(**connection)
     scope = Scope.of(space_ids, metadata_filter, filter)
-    if allow_write or allow_admin or allow_delete or allow_upload:
-        scope.require_mapping("Any tool but search (allow_write=False leaves only that)")
+    managed = tool_reach(
+        scope,
+        all_spaces,
+        allow_write=allow_write,
+        allow_admin=allow_admin,
+        allow_delete=allow_delete,
+        allow_upload=allow_upload,
+    )
     if allow_upload and upload_dir is None:
         raise GoodMemUploadError("allow_upload needs an upload_dir.")
     write = {"space_id": scope.home, "metadata_filter": metadata_filter}
     bound = {"space_ids": scope.space_ids, "metadata_filter": metadata_filter}
-    reach = bound | {"space_ids": None} if all_spaces else bound
+    reach = bound | {"space_ids": managed.space_ids or None}
     search = {
         "k": k,
         "filter": filter,

@@ -48,6 +48,11 @@ def look_up(
     return connection.call(request, pace)
 
 
+def look_up_all(connection: Connection, memory_ids: Iterable[str], pace: Pace) -> dict[str, Memory]:
+    parts = each(lambda ids: look_up(connection, ids, pace), list(groups(memory_ids)), WIDTH)
+    return {memory_id: memory for part in parts for memory_id, memory in part.items()}
+
+
 def delete_ids(connection: Connection, space_id: str, memory_ids: Sequence[str]) -> None:
     """Delete memories known to be in ``space_id``. One that is already gone is no failure."""
     pace = Pace()

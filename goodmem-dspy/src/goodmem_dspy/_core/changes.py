@@ -51,7 +51,8 @@ def sent(space_id: str, memory_ids: Iterable[str]) -> None:
 def settled(space_id: str, memory_id: str) -> None:
     """This memory is indexed, has failed or is gone."""
     with _lock:
-        _waiting(space_id).discard(memory_id)
+        for space in list(_unindexed) if space_id == ANY_SPACE else [space_id]:
+            _waiting(space).discard(memory_id)
 
 
 def version(space_ids: Iterable[str]) -> tuple[int, ...] | None:

@@ -1,12 +1,13 @@
 """Texts made ready to write: checked, stamped with their scope and given their id."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .checks import checked_text
+from .checks import checked_text, is_collection
 from .errors import GoodMemInputError
 from .ids import derived_id
 from .metadata import checked_metadata
@@ -22,7 +23,7 @@ _ENVELOPE = 200
 class Document:
     """One memory to write. A ``Path`` as content is streamed; ``label`` names it in errors.
 
-    ``size`` is what it adds to a batch, and ``streamed_size`` what it sends beside one.
+    ``size`` is what it adds to a batch. ``stat`` is a streamed file's, from before its hash.
     """
 
     memory_id: str
@@ -31,7 +32,7 @@ class Document:
     content_type: str
     metadata: dict[str, Any]
     size: int
-    streamed_size: int
+    stat: os.stat_result | None
 
 
 def document(
@@ -41,12 +42,12 @@ def document(
     label: str,
     content_type: str = "text/plain",
     digest: str = "",
-    streamed_size: int = 0,
+    stat: os.stat_result | None = None,
     notes: Mapping[str, Any] | None = None,
 ) -> Document:
     """A document whose id follows from its space, content and (already checked) metadata.
 
-    A ``Path`` comes with its SHA-256 ``digest`` and its size. ``notes`` are stored beside the
+    A ``Path`` comes with its SHA-256 ``digest`` and ``stat``. ``notes`` are stored beside the
     metadata, but are no part of the id.
     """
     stamped = scope.stamped(metadata)
@@ -56,7 +57,7 @@ def document(
         digest, size = hashlib.sha256(data).hexdigest(), size + len(data)
     memory_id = derived_id(scope.home, digest, stamped)
     stored = {**stamped, **(notes or {})}
-    return Document(memory_id, label, content, content_type, stored, size, streamed_size)
+    return Document(memory_id, label, content, content_type, stored, size, stat)
 
 
 def text_document(scope: Scope, text: object, metadata: object = None) -> Document:
@@ -67,8 +68,10 @@ def text_documents(scope: Scope, items: object, metadata: object = None) -> Iter
     """Strings or ``(text, metadata)`` pairs. A list is checked whole, an iterator as read."""
     if isinstance(items, str):
         items = [items]
-    if isinstance(items, Mapping | bytes) or not isinstance(items, Iterable):
-        raise GoodMemInputError("documents must be strings or (text, metadata) pairs, in a list.")
+    if not is_collection(items):
+        raise GoodMemInputError(
+            "documents must be strings or (text, metadata) pairs, in a list or a column."
+        )
     scope.require_mapping("Writing")
     documents = _documents(scope, items, checked_metadata(metadata))
     return list(documents) if isinstance(items, list | tuple) else documents

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
+from .checks import is_collection
 from .errors import GoodMemFilterError, GoodMemInputError
 from .metadata import Scalar, scalar
 
@@ -44,7 +45,7 @@ def compare(field: str, op: str, value: Value) -> str:
 
 def one_of(field: str, values: Iterable[Value]) -> str:
     """Match memories whose ``field`` is any of ``values``."""
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    if not is_collection(values):
         raise GoodMemFilterError("one_of takes a list of values; for one value use equals.")
     by_kind: dict[str, list[str]] = {}
     for value in values:

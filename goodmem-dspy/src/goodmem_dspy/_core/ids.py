@@ -3,9 +3,10 @@
 import json
 import re
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
+from .checks import is_collection
 from .errors import GoodMemIdError
 
 Id = str | uuid.UUID
@@ -38,7 +39,7 @@ def optional_id(value: object, name: str) -> str | None:
 
 def checked_ids(values: object, name: str) -> tuple[str, ...]:
     """One id or several, without repeats."""
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    if not is_collection(values):
         return (checked_id(values, name),)
     return tuple(dict.fromkeys(checked_id(value, f"Each of {name}") for value in values))
 

@@ -32,6 +32,7 @@ class Ingestion:
     Attributes:
         ids: The memory id of each document, in the order given.
         statuses: The last known status of each memory that the server holds and has not failed.
+        failures: The documents that did not finish.
         halted: The failure of a whole request that stopped the run, if one did.
     """
 
@@ -49,7 +50,7 @@ class Ingestion:
         self._wait, self._ask_first, self._on_indexed = wait, ask_first, on_indexed
         self._patience, self._pace = Patience(timeout), Pace()
         self._sender = Sender(connection, space_id, self._pace)
-        self._failures: list[FailedItem] = []
+        self.failures: list[FailedItem] = []
         self.halted: GoodMemError | None = None
         self._source_error: Exception | None = None
         self.ids: list[str] = []
@@ -59,14 +60,14 @@ class Ingestion:
         total = len(documents) if isinstance(documents, Sized) else None
         with changes.changing(self._space_id), progress(total) as self._advance:
             each(self._store, self._batches(documents), WIDTH)
+        if self.failures:
+            raise self.error() from self._source_error
         if self._source_error:
             raise self._source_error
-        if self._failures:
-            raise self.error()
         return self.ids
 
     def error(self, *more: FailedItem) -> GoodMemIngestionError:
-        failures = [*self._failures, *more]
+        failures = [*self.failures, *more]
         first = failures[0]
         pending = [i for i, status in self.statuses.items() if status != "COMPLETED"]
         if len(self.ids) + len(more) > 1:
@@ -118,7 +119,7 @@ class Ingestion:
                 return
             except GoodMemError as failure:
                 self.halted = error = failure
-        self._failures += [FailedItem(d.label, d.memory_id, str(error)) for d in todo.values()]
+        self.failures += [FailedItem(d.label, d.memory_id, str(error)) for d in todo.values()]
 
     def _settle(self, todo: dict[str, Document]) -> None:
         """Take each document out of ``todo`` once it has succeeded or failed."""
@@ -196,14 +197,14 @@ class Ingestion:
     def _fail(self, todo: dict[str, Document], memory_id: str, reason: str) -> None:
         changes.settled(self._space_id, memory_id)
         self._patience.progressed()
-        self._failures.append(FailedItem(todo.pop(memory_id).label, memory_id, reason))
+        self.failures.append(FailedItem(todo.pop(memory_id).label, memory_id, reason))
 
 
 def write_one(
     connection: Connection, space_id: str, document: Document, wait: bool, timeout: float
 ) -> dict[str, str]:
     """Store one document, and say where it is and how far indexing has come."""
-    large = document.size + document.streamed_size > _SMALL
+    large = document.size + (document.stat.st_size if document.stat else 0) > _SMALL
     ingestion = Ingestion(connection, space_id, wait=wait, timeout=timeout, ask_first=large)
     [memory_id] = ingestion.run([document])
     return {"memory_id": memory_id, "space_id": space_id, "status": ingestion.statuses[memory_id]}

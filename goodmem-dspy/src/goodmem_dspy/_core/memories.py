@@ -50,6 +50,7 @@ def delete_memory(connection: Connection, scope: Scope, memory_id: object) -> st
             lambda sdk: sdk.memories.get(id=checked),
         ):
             raise not_found("memory", checked)
+    changes.settled(space_id, checked)
     return checked
 
 

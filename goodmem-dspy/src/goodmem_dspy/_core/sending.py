@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from goodmem import MemoryCreationRequest
 
-from .batches import WIDTH, error_of
+from .batches import WIDTH, delete_ids, error_of
 from .connection import Connection
 from .documents import Document
-from .errors import GoodMemError
-from .files import reading
+from .errors import GoodMemError, GoodMemUploadError
+from .files import changed, reading
 from .replies import in_order
 from .retries import Pace
 from .sdk import Sdk
@@ -83,12 +83,17 @@ class Sender:
 
     def _upload(self, sdk: Sdk, part: list[Document], answers: Answers) -> None:
         [document] = part
-        with reading(document.label):
-            sdk.memories.create(
-                memory_id=document.memory_id,
-                space_id=self._space_id,
-                file_path=str(document.content),
-                content_type=document.content_type,
-                metadata=document.metadata,
-            )
-        answers[document.memory_id] = None
+        if not changed(document):
+            with reading(document.label):
+                sdk.memories.create(
+                    memory_id=document.memory_id,
+                    space_id=self._space_id,
+                    file_path=str(document.content),
+                    content_type=document.content_type,
+                    metadata=document.metadata,
+                )
+            if not changed(document):
+                answers[document.memory_id] = None
+                return
+            delete_ids(self._connection, self._space_id, [document.memory_id])
+        raise GoodMemUploadError(f"{document.label} changed while it was sent; send it again.")
