@@ -5,6 +5,7 @@ from typing import Any
 
 from crewai import Agent, BaseLLM, Crew, Task
 from crewai.agents.agent_builder import base_agent
+from crewai.events.event_bus import crewai_event_bus
 from pydantic import Field
 
 
@@ -65,7 +66,21 @@ def prompt_of(worker, **options):
     return worker.llm.prompts[-1]
 
 
+def wait_for_checkpoints():
+    """CrewAI saves on a thread of its own. With an instant LLM, the run races with that."""
+    stock = crewai_event_bus.emit
+
+    def emit(source, event):
+        handled = stock(source, event)
+        if handled and event.type in ("task_completed", "method_execution_finished"):
+            handled.result(60)
+        return handled
+
+    crewai_event_bus.emit = emit
+
+
 def script_snippets():
     """Give a scripted LLM to each agent of a snippet or an example."""
+    wait_for_checkpoints()
     stock = Agent.__init__
     Agent.__init__ = lambda self, **options: stock(self, **{**options, "llm": llm()})

@@ -13,8 +13,9 @@ import glob, os, sys
 from crewai import Crew, Knowledge
 from crewai.state.checkpoint_config import CheckpointConfig
 from goodmem_crewai import *
-from scripted import agent, crew, llm
+from scripted import agent, crew, llm, wait_for_checkpoints
 
+wait_for_checkpoints()
 space, key, url = sys.argv[1:]
 TASKS = ["First, the refund limit?", "Then the refund limit?", "Last, the refund limit?"]
 
@@ -97,6 +98,34 @@ def test_a_plain_restore_does_not_run_on_without_goodmem(step, tmp_path, part):
     assert "refused" in output
     assert "goodmem_crewai.restore_checkpoint" in output
     assert sorted(path.name for path in tmp_path.iterdir()) == ["handbook", "one"]
+
+
+def test_a_process_without_us_does_not_reach_for_openai_or_lancedb(step, tmp_path):
+    step("save(crew(agent(), tasks=TASKS, memory=GoodMemMemory(space)), 'one')")
+    use = "Crew.from_checkpoint(saved('one')).memory.recall('fact')"
+    code = PRELUDE.replace("from goodmem_crewai import *", "") + refusal(use)
+    assert "goodmem_crewai.restore_checkpoint" in python(code, "", "", "", cwd=tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["handbook", "one"]
+
+
+def test_a_filter_whose_keys_look_like_credentials_comes_back_whole(server, space, step):
+    for tenant in ("tenant-a", "tenant-b"):
+        server.add(space, f"The refund of {tenant}.", {"session": tenant, "token": tenant})
+    save = """
+os.environ["TENANT"] = "tenant-a"
+own = {"metadata_filter": {"session": "tenant-a", "token": "tenant-a"}}
+knowledge, tools = GoodMemKnowledge(space, [], "h", **own), make_goodmem_tools(space, **own)
+save(crew(agent(knowledge=knowledge, tools=tools), tasks=TASKS), "one")
+"""
+    search = """
+os.environ["TENANT"] = "tenant-b"
+[worker] = restore_checkpoint(Crew, saved("one")).agents
+print(worker.knowledge.query(["refund"]), worker.tools[0].run(query="refund"))
+"""
+    step(save)
+    output = step(search)
+    assert output.count("The refund of tenant-a.") == 2
+    assert "tenant-b" not in output
 
 
 def test_a_flow_comes_back_with_the_memory_that_it_was_given(step):

@@ -1,4 +1,5 @@
 import asyncio
+import importlib.util
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -125,6 +126,22 @@ def test_each_crew_keeps_the_namespace_that_it_was_built_in(server, space, owner
             [limit]
         ] * 4
     assert len(server.memories(space)) == 2
+
+
+@pytest.mark.skipif(
+    not importlib.util.find_spec("crewai.tools.knowledge_tools"),
+    reason="This CrewAI gives a lone agent no knowledge",
+)
+def test_a_lone_agent_searches_its_own_knowledge(space, handbook):
+    use_goodmem_knowledge(space, "one")
+    early = agent(**sources("A $100 refund."))
+    use_goodmem_knowledge(space, "two")
+    late = agent(**sources("A $200 refund."))
+    reader = agent(knowledge=GoodMemKnowledge(space, handbook, "h"))
+    for worker, expected in ((late, "$200"), (early, "$100"), (reader, "$500")):
+        worker.llm.calls.append(("search_knowledge", {"queries": ["refund"]}))
+        worker.kickoff("What is the refund limit?")
+        assert set(re.findall(r"\$\d+", worker.llm.prompts[-1])) == {expected}
 
 
 def test_another_thread_cannot_switch_the_namespace(space):

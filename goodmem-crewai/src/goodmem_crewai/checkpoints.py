@@ -6,7 +6,6 @@ from types import ModuleType
 from typing import Any, Protocol, Self, TypeVar
 
 from crewai import Crew, Flow
-from crewai.events.event_bus import crewai_event_bus
 from crewai.knowledge.storage import factory as knowledge_factory
 from crewai.memory.storage import factory as memory_factory
 from crewai.state.checkpoint_config import CheckpointConfig
@@ -15,7 +14,7 @@ from ._core.errors import GoodMemError
 from .connection import GoodMemConnection, reconnected
 from .knowledge import FilesStorage, GoodMemKnowledge, restored_files
 from .memory import GoodMemMemory
-from .memory.survival import saved_options
+from .memory.survival import in_storage_text, saved_options
 from .tools.base import GoodMemTool
 
 
@@ -38,14 +37,13 @@ def restore_checkpoint(
     with (
         _first(knowledge_factory, lambda embedder, _: restored_files(embedder, connection)),
         # The options serve as a placeholder, until _repair replaces the whole memory.
-        _first(memory_factory, saved_options),
+        _first(memory_factory, in_storage_text),
     ):
+        # CrewAI builds a Flow's subclass afresh, with its default memory in place of the saved one.
+        saved = Flow.from_checkpoint(config).memory if issubclass(kind, Flow) else None
         restored = kind.from_checkpoint(config)
-    if isinstance(restored, Flow) and (state := crewai_event_bus.runtime_state):
-        # CrewAI builds a subclass afresh, with its default memory in place of the saved one.
-        saved = next(entity.memory for entity in state.root if isinstance(entity, Flow))
-        if saved_options(getattr(saved, "storage", None)):
-            restored.memory = saved
+    if isinstance(restored, Flow) and saved_options(saved):
+        restored.memory = saved
     holders: list[Any] = [restored]
     if isinstance(restored, Crew):
         holders += [*restored.agents, restored.manager_agent, *restored.tasks]
@@ -78,7 +76,7 @@ def _repair(holder: Any, connection: GoodMemConnection | None) -> None:
             "call from_checkpoint yourself and assign the knowledge again."
         )
     memory = getattr(holder, "memory", None)
-    if options := saved_options(getattr(memory, "storage", None)):
+    if options := saved_options(memory):
         holder.memory = GoodMemMemory._restored(memory, reconnected(options, connection))
     tools = getattr(holder, "tools", None) or []
     for index, tool in enumerate(tools):

@@ -1,5 +1,6 @@
 """Knowledge that follows files and cites them."""
 
+import json
 import os
 from collections.abc import Mapping
 from typing import Any, Self, Unpack
@@ -121,7 +122,8 @@ class GoodMemKnowledge(Knowledge):
     def _adopt(self, files: FilesStorage) -> None:
         Knowledge.__init__(self, files.collection_name, sources=[], storage=files)
         self._files, self.collection_name = files, files.collection_name
-        saved: Any = {"provider": _PROVIDER, "config": files.model_dump(mode="json")}
+        # As text, because CrewAI drops keys such as "session" from an embedder, at any depth.
+        saved: Any = {"provider": _PROVIDER, "config": {"options": files.model_dump_json()}}
         self.storage, self.embedder = None, saved
 
     def sync(self) -> SyncReport:
@@ -150,6 +152,6 @@ def restored_files(embedder: object, connection: GoodMemConnection | None) -> Fi
     """The storage of a checkpointed ``GoodMemKnowledge``; None for any other knowledge."""
     if not isinstance(embedder, Mapping) or embedder.get("provider") != _PROVIDER:
         return None
-    files = FilesStorage(**reconnected(embedder["config"], connection))
+    files = FilesStorage(**reconnected(json.loads(embedder["config"]["options"]), connection))
     files.check()
     return files

@@ -11,7 +11,7 @@ import threading
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from crewai import Agent, Crew, Knowledge
+from crewai import Agent, Crew
 from crewai.knowledge.storage import factory as slot
 
 from ._core.checks import checked_text
@@ -62,7 +62,7 @@ def use_goodmem_knowledge(
                     "Another thread has set the knowledge namespace, which holds for the whole "
                     "process; to serve tenants at once, give each crew a GoodMemKnowledge."
                 )
-            _bind_agents()
+            _bind_agents(old.template)
         slot.set_knowledge_storage_factory(_Factory(template, threading.current_thread()))
 
 
@@ -73,8 +73,7 @@ class _Factory:
 
     def __call__(self, embedder: object, name: str | None) -> GoodMemKnowledgeStorage:
         asker = _asker()
-        earlier = asker.knowledge.storage if asker and asker.knowledge else None
-        template = earlier if isinstance(earlier, SourcesStorage) else self.template
+        template = _bound(asker) or self.template
         if name == "crew" and isinstance(asker, Agent):
             name = "crew (an agent's role)"
         return restored_files(embedder, self.template) or template.model_copy(
@@ -91,12 +90,17 @@ def _asker() -> Agent | Crew | None:
     return found if isinstance(found, Agent | Crew) else None
 
 
-def _bind_agents() -> None:
-    """Tie waiting agents to the current factory. Unlike a crew, an agent first asks at kickoff."""
+def _bound(holder: Agent | Crew | None) -> SourcesStorage | None:
+    """The storage that an agent or crew already belongs to."""
+    used = holder.knowledge.storage if holder and holder.knowledge else None
+    storages = used, getattr(holder, "knowledge_storage", None)
+    return next((storage for storage in storages if isinstance(storage, SourcesStorage)), None)
+
+
+def _bind_agents(template: SourcesStorage) -> None:
+    """Tie waiting agents to ``template``. Unlike a crew, an agent first asks at kickoff."""
     for item in gc.get_objects():
-        if (
-            Agent in type(item).__mro__
-            and vars(item).get("knowledge_sources")
-            and not item.knowledge
-        ):
-            item.knowledge = Knowledge(collection_name=item.role, sources=[])
+        waiting = Agent in type(item).__mro__ and vars(item).get("knowledge_sources")
+        if waiting and not _bound(item):
+            # CrewAI copies this field with the agent, and never searches it.
+            item.knowledge_storage = template

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import math
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -118,4 +119,4 @@ def test_a_lasting_fault_is_reported_with_its_cause(world, attempt, name, fault)
         return
     assert any(words in complaint for words in FAULTS[fault][2].split("|")), complaint
     if fault == "hang":
-        assert len(world.server.requests) == 2
+        assert set(Counter(request.route for request in world.server.requests).values()) == {2}

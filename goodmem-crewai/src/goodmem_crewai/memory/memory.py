@@ -23,6 +23,8 @@ from .backend import Backend, summary
 # CrewAI puts five recalled records in a prompt, whole.
 _PIECE = 4000
 
+survival.install()
+
 
 class MemoryOptions(ConnectionOptions, total=False):
     metadata_filter: dict[str, Any] | None
@@ -67,8 +69,7 @@ class GoodMemMemory(Memory):
     def _adopt(self, backend: Backend, **inherited: Any) -> Self:
         Memory.__init__(self, storage=cast(Any, backend), **inherited)
         self._backend = backend
-        self.storage = survival.as_storage_text(backend.model_dump(mode="json"))
-        survival.keep_in_agent_copies()
+        survival.carry(self, backend.model_dump(mode="json"))
         return self
 
     def _variant(self, backend: Backend, **changes: Any) -> Self:

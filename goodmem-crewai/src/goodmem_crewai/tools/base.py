@@ -1,13 +1,13 @@
 """What all the tools share: output, failures, async, caching and scope."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from crewai.tools import BaseTool
 from crewai.tools.tool_failure import ToolFailure, ToolFailureReason
 from crewai.types.callback import SerializableCallable
-from pydantic import model_validator
+from pydantic import field_serializer, model_validator
 
 from .._core.errors import GoodMemError, GoodMemIngestionError, GoodMemInputError
 from .._core.ids import Id
@@ -33,9 +33,12 @@ class GoodMemTool(GoodMemConnection, BaseTool):
     @model_validator(mode="before")
     @classmethod
     def _from_checkpoint(cls, options: Any) -> Any:
-        if isinstance(options, dict) and "tool_type" in options:
-            return {k: v for k, v in options.items() if k not in _NOT_RESTORED} | {"saved": True}
-        return options
+        if not isinstance(options, dict) or "tool_type" not in options:
+            return options
+        kept = {name: value for name, value in options.items() if name not in _NOT_RESTORED}
+        if isinstance(pairs := kept.get("metadata_filter"), list):
+            kept["metadata_filter"] = dict(pairs)
+        return kept | {"saved": True}
 
     @abstractmethod
     def _act(self, arguments: dict[str, Any]) -> dict[str, Any]: ...
@@ -63,6 +66,11 @@ class FilteredTool(GoodMemTool):
         scope = self._filtered()
         if self._needs_mapping:
             scope.require_mapping(self.name)
+
+    @field_serializer("metadata_filter", when_used="json")
+    def _as_pairs(self, condition: object) -> object:
+        """CrewAI takes a key such as ``token`` for a credential, and may restore without it."""
+        return list(condition.items()) if isinstance(condition, Mapping) else condition
 
     def _filtered(self) -> Scope:
         return Scope().narrowed(self.metadata_filter)
