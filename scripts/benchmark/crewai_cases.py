@@ -6,7 +6,7 @@ from functools import partial
 
 import goodmem_crewai as gm
 
-from .harness import case, in_new_process, pdf, texts, warm
+from .harness import case, in_new_process, pdf, peak_of, texts, warm
 
 
 def storage(space, **options):
@@ -126,3 +126,17 @@ for size in (1, 1000):
 @case("Start Python and import", trips=0)
 def _(world):
     return in_new_process("import goodmem_crewai")
+
+
+@case("Peak memory: one small request", trips=0)
+def _(world):
+    return peak_of("import goodmem_crewai as gm; gm.GoodMemListEmbeddersTool().run()"), bool
+
+
+@case("Peak memory: upload a 40 MB PDF", trips=0)
+def _(world):
+    (folder := world.folder()).joinpath("a.pdf").write_bytes(pdf(40_000_000))
+    space = world.space()
+    tool = f"gm.GoodMemUploadFileTool(space_id={space!r}, upload_dir={str(folder)!r})"
+    upload = peak_of(f"import goodmem_crewai as gm; {tool}.run(file_name='a.pdf')")
+    return upload, lambda r: world.count(space) == 1

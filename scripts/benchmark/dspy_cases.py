@@ -5,7 +5,7 @@ from functools import partial
 
 from goodmem_dspy import GoodMemClient, GoodMemRM, make_goodmem_tools
 
-from .harness import case, in_new_process, pdf, texts, warm
+from .harness import case, in_new_process, pdf, peak_of, texts, warm
 
 
 def load(world, space, documents):
@@ -134,3 +134,28 @@ def _(world):
 @case("Start Python, import and search", trips=2)
 def _(world):
     return in_new_process(f"import goodmem_dspy; goodmem_dspy.GoodMemRM([{world.space(5)!r}])('a')")
+
+
+CLIENT = "from goodmem_dspy import GoodMemClient as Client; "
+
+
+@case("Peak memory: one small request", trips=0)
+def _(world):
+    return peak_of(f"{CLIENT}Client().get_space({world.space()!r})"), bool
+
+
+@case("Peak memory: upload a 40 MB PDF", trips=0)
+def _(world):
+    (folder := world.folder()).joinpath("a.pdf").write_bytes(pdf(40_000_000))
+    client, space = f"{CLIENT}Client(upload_dir={str(folder)!r})", world.space()
+    upload = peak_of(f"{client}.create_memory({space!r}, file_name='a.pdf')")
+    return upload, lambda r: world.count(space, None) == 1
+
+
+for size in (10_000, 100_000):
+
+    @case(f"Peak memory: load {size:,} of 1 kB", trips=0, published=False)
+    def _(world, size=size):
+        documents, space = f"(f'{{n}} ' + 'word ' * 200 for n in range({size}))", world.space()
+        load = peak_of(f"{CLIENT}Client().add_documents({space!r}, {documents})")
+        return load, lambda r: world.count(space) == size

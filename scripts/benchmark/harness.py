@@ -45,6 +45,12 @@ def in_new_process(code):
     return lambda: subprocess.call([sys.executable, "-c", code]), lambda status: status == 0
 
 
+def peak_of(code):
+    """A case that gives the most memory, in MB, that a new process holds. It needs Linux."""
+    report = "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    return lambda: int(subprocess.check_output([sys.executable, "-c", code + report])) / 1024
+
+
 def texts(count):
     return [f"{' '.join(_dice.choices(_WORDS, k=30))} {uuid.uuid4()}" for _ in range(count)]
 
@@ -104,13 +110,13 @@ def pdf(size):
 
 
 def run_once(name, world, requests_so_far):
-    """The seconds and the requests that one run of a case takes."""
+    """The seconds (for a peak, the megabytes) and the requests that one run of a case takes."""
     prepare, floor, _ = CASES[name]
     clock = time.process_time if floor is None else time.perf_counter
     run, check = prepare(world)
     before, start = requests_so_far(), clock()
     result = run()
-    taken = clock() - start, requests_so_far() - before
+    taken = result if name.startswith("Peak") else clock() - start, requests_so_far() - before
     if not check(result):
         raise AssertionError(f"wrong result: {result!r:.300}")
     world.clear()
