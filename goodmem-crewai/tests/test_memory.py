@@ -225,6 +225,14 @@ def test_forget_takes_every_condition(memory):
     assert memory.list_records() == [fourth]
 
 
+def test_one_category_given_as_text_is_not_read_as_letters(server, space, memory):
+    memory.remember("fact of work", categories="work")
+    memory.remember("fact of w", categories="w")
+    assert recalled(memory, categories="work") == ["fact of work"]
+    memory.forget(categories="work")
+    assert server.texts(space) == ["fact of w"]
+
+
 def test_an_update_keeps_the_records_id(server, space, memory):
     old = memory.remember("old fact", "/a")
     new = memory.scope("/a").update(old.id, "new fact", scope="/b", importance=1)

@@ -114,14 +114,14 @@ class GoodMemMemory(Memory):
 
         CrewAI's own saves in the background, where a failure reaches no caller.
         """
-        facts = [fact for fact in _listed(contents) if str(fact).strip()]
+        facts = [fact for fact in records.listed(contents) if str(fact).strip()]
         if self.read_only or not facts:
             return []
         value = str(facts[0]) if len(facts) == 1 else f"{len(facts)} memories"
         with reporting.saving(self, value, metadata, agent_role):
             shared: dict[str, Any] = {
                 "scope": self._placed(join_scope_paths(root_scope or self.root_scope, scope)),
-                "categories": _listed(categories),
+                "categories": records.listed(categories),
                 "metadata": metadata or {},
                 "importance": self.default_importance if importance is None else importance,
                 "source": source,
@@ -150,7 +150,7 @@ class GoodMemMemory(Memory):
                 _shortened(query),
                 limit,
                 records.under(self._path(scope)),
-                records.in_any(_listed(categories)),
+                records.in_any(categories),
                 None if include_private else records.readable_by(source),
             )
             if gaps:
@@ -209,7 +209,7 @@ class GoodMemMemory(Memory):
         if isinstance(scopes, str) or not scopes:
             raise GoodMemInputError("scopes must be a list of at least one scope path.")
         paths = [self._path(checked_text(path, "A scope path")) for path in scopes]
-        slices = (*self._backend.slices, (paths, _listed(categories)))
+        slices = (*self._backend.slices, (paths, records.listed(categories)))
         backend = self._backend.model_copy(update={"slices": slices})
         return self._variant(backend, read_only=read_only or self.read_only)
 
@@ -246,10 +246,6 @@ class GoodMemMemory(Memory):
             if not any(f"{path}/".startswith(root.rstrip("/") + "/") for root in roots):
                 path = join_scope_paths(roots[0], path)
         return path
-
-
-def _listed(texts: list[str] | None) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts or ())
 
 
 def _shortened(query: str) -> str:

@@ -80,8 +80,12 @@ def under(path: str | None) -> str | None:
     return filters.equals(*levels[-1]) if levels else None
 
 
+def listed(texts: Iterable[str] | None) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts or ())
+
+
 def in_any(categories: Iterable[str] | None) -> str | None:
-    tests = [filters.equals(_category_key(category), "yes") for category in categories or ()]
+    tests = [filters.equals(_category_key(category), "yes") for category in listed(categories)]
     return filters.any_of(*tests) if tests else None
 
 
