@@ -21,6 +21,9 @@ from .storage import NOT_CREW_MEMORY, GoodMemKnowledgeStorage, StorageOptions
 
 # Stored format: the metadata key that says whose knowledge_sources a memory came from.
 SOURCES_OWNER = "goodmem_sources"
+# Memory records quote their task, so they would outrank the documents that answer it. And an
+# agent's knowledge_sources are its own.
+_DOCUMENTS = filters.all_of(NOT_CREW_MEMORY, filters.missing(SOURCES_OWNER))
 # A checkpoint drops a storage's fields but keeps the embedder's, so ours travel there. CrewAI
 # knows no such provider: restoring without our factory fails, quoting this, and does not run on.
 _PROVIDER = "use goodmem_crewai.restore_checkpoint"
@@ -51,10 +54,7 @@ class FilesStorage(PromptStorage):
     encoding: str | None = None
 
     def _searcher(self) -> Searcher:
-        # Memory records quote their task, so they would outrank the documents that answer it.
-        # And an agent's knowledge_sources are its own.
-        documents = filters.all_of(NOT_CREW_MEMORY, filters.missing(SOURCES_OWNER))
-        return super()._searcher().narrowed(documents)
+        return super()._searcher().narrowed(_DOCUMENTS)
 
     def sync(self) -> SyncReport:
         if not self.paths:

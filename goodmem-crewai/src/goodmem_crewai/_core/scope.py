@@ -104,7 +104,7 @@ class Scope:
             return True
         # The server casts before it compares, so to it the tenant "007" is also the tenant 7.
         return any(
-            _at(memory.metadata, name) is not None and not _has(memory.metadata, name, value)
+            not _has(memory.metadata, name, value) and _at(memory.metadata, name) is not None
             for name, value in self.pairs.items()
         )
 

@@ -154,11 +154,15 @@ def reasons(outcome: RetrievalOutcome) -> str:
     return "; ".join(f"{status.code}: {brief(status.message)}" for status in outcome.statuses)
 
 
+def query_text(query: object) -> str:
+    if not isinstance(query, str):
+        raise GoodMemInputError(f"A query must be text, not {type(query).__name__}.")
+    return query
+
+
 def _queries(given: object) -> list[str]:
     queries = []
-    for query in given if is_collection(given) else [given]:
-        if not isinstance(query, str):
-            raise GoodMemInputError(f"A query must be text, not {type(query).__name__}.")
+    for query in map(query_text, given if is_collection(given) else [given]):
         if len(query) > MAX_QUERY:
             raise GoodMemInputError(f"A query can have {MAX_QUERY:,} characters; shorten it.")
         if query.strip():

@@ -183,7 +183,7 @@ def summary(path: str, among: Iterable[MemoryRecord]) -> ScopeInfo:
     """What lies at ``path`` and below it."""
     path = normalize_scope_path(path)
     prefix = path.rstrip("/") + "/"
-    inside = [record for record in among if f"{record.scope}/".startswith(prefix)]
+    inside = [record for record in among if records.lies_under(record.scope, path)]
     below = {record.scope[len(prefix) :].partition("/")[0] for record in inside} - {""}
     return ScopeInfo(
         path=path,

@@ -14,7 +14,7 @@ from .._core.checks import checked_count, checked_text
 from .._core.errors import GoodMemInputError
 from .._core.ids import Id
 from .._core.notices import logger
-from .._core.search import MAX_QUERY
+from .._core.search import MAX_QUERY, query_text
 from .._core.threads import in_thread
 from ..connection import ConnectionOptions, logged
 from . import records, reporting, survival
@@ -140,8 +140,7 @@ class GoodMemMemory(Memory):
         include_private: bool = False,
     ) -> list[MemoryMatch]:
         """The closest records, in one request and with no LLM call, whatever ``depth`` says."""
-        if not isinstance(query, str):
-            raise GoodMemInputError(f"A query must be text, not {type(query).__name__}.")
+        query = query_text(query)
         matches: list[MemoryMatch] = []
         with reporting.recalling(self, query, checked_count(limit, "limit"), matches):
             if not query.strip():
@@ -243,7 +242,7 @@ class GoodMemMemory(Memory):
     def _placed(self, path: str) -> str:
         """Where a record for ``path`` goes: a path outside our bounds is put under them."""
         for roots in ([self._path(None)], *(paths for paths, _ in self._backend.slices)):
-            if not any(f"{path}/".startswith(root.rstrip("/") + "/") for root in roots):
+            if not any(records.lies_under(path, root) for root in roots):
                 path = join_scope_paths(roots[0], path)
         return path
 

@@ -80,6 +80,11 @@ def under(path: str | None) -> str | None:
     return filters.equals(*levels[-1]) if levels else None
 
 
+def lies_under(path: str, root: str) -> bool:
+    """What ``under`` asks the server, for two normalised paths."""
+    return f"{path}/".startswith(root.rstrip("/") + "/")
+
+
 def listed(texts: Iterable[str] | None) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts or ())
 
