@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import math
-from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -119,4 +118,5 @@ def test_a_lasting_fault_is_reported_with_its_cause(world, attempt, name, fault)
         return
     assert any(words in complaint for words in FAULTS[fault][2].split("|")), complaint
     if fault == "hang":
-        assert set(Counter(request.route for request in world.server.requests).values()) == {2}
+        # Building knowledge checks its space and its filter side by side.
+        assert len(world.server.requests) == (4 if name == "knowledge built" else 2)

@@ -62,8 +62,9 @@ def test_an_encoding_can_be_given(upload):
     assert upload("a.txt", GERMAN.encode("mac_roman"), "mac_roman").text == GERMAN
     with pytest.raises(GoodMemUploadError, match=r"a\.txt is not valid utf-8"):
         upload("a.txt", encoding="utf-8")
-    with pytest.raises(GoodMemInputError, match="base64"):
-        upload("a.txt", encoding="base64")
+    for encoding in ("klingon", "base64"):
+        with pytest.raises(GoodMemInputError, match=encoding):
+            upload("a.txt", encoding=encoding)
 
 
 @pytest.mark.parametrize(
