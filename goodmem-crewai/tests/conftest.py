@@ -1,6 +1,8 @@
 import pytest
 from crewai.knowledge.storage.factory import set_knowledge_storage_factory
 
+from goodmem_crewai import GoodMemMemory
+
 
 @pytest.fixture(autouse=True)
 def _no_stock_stores(monkeypatch):
@@ -24,3 +26,8 @@ def handbook(tmp_path):
     (tmp_path / "handbook").mkdir()
     (tmp_path / "handbook/refunds.md").write_text("The refund limit is $500.")
     return tmp_path / "handbook"
+
+
+@pytest.fixture
+def memory(space):
+    return GoodMemMemory(space_id=space)

@@ -12,6 +12,10 @@ import goodmem_crewai as gm
 from standin import EMBEDDER_ID
 
 
+def recalled(memory, query="fact", **options):
+    return sorted(match.record.content for match in memory.recall(query, **options))
+
+
 def tool(name, **options):
     return getattr(gm, f"GoodMem{name}Tool")(**options)
 
