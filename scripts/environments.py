@@ -11,6 +11,9 @@ ROOT = Path(__file__).resolve().parents[1]
 VENVS = ROOT / ".venvs"
 BIN = "Scripts" if os.name == "nt" else "bin"
 
+# What minilm.py needs. tokenizers 1 has another interface.
+MINILM = ("huggingface-hub", "onnxruntime", "tokenizers<1")
+
 QUIET_FRAMEWORKS = {
     "ANONYMIZED_TELEMETRY": "false",
     "CREWAI_DISABLE_TELEMETRY": "true",

@@ -41,7 +41,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: scripts/lint
       - name: Docs snippets and examples
-        run: scripts/test -m snippets
+        run: scripts/test --docs
       - name: The live suite, on the stand-in
         run: scripts/test --standin -m e2e
       - run: scripts/check_packages

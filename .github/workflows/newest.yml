@@ -21,4 +21,4 @@ jobs:
         with:
           python-version: "3.13"
       - run: scripts/test ${{ matrix.library }} --dependencies newest
-      - run: scripts/test ${{ matrix.library }} --dependencies newest -m snippets
+      - run: scripts/test ${{ matrix.library }} --dependencies newest --docs

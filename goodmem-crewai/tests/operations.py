@@ -9,7 +9,7 @@ from crewai.memory.types import MemoryMatch
 from crewai.tools.tool_failure import ToolFailure, ToolFailureReason
 
 import goodmem_crewai as gm
-from standin import EMBEDDER_ID
+from testkit.server import EMBEDDER_ID
 
 
 def recalled(memory, query="fact", **options):
@@ -93,7 +93,7 @@ def knowledge(w):
 
 
 def memory(w):
-    w.server.store.remove(w.memory)
+    w.server.state.remove(w.memory)
     built = gm.GoodMemMemory(w.space, **w.options)
     w.memory = built.remember("the cat sat").id
     return built

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from goodmem_crewai import GoodMemSearchTool
-from standin import KEY
 from testkit import python
+from testkit.server import KEY
 
 PRELUDE = """
 import glob, os, sys

@@ -8,8 +8,8 @@ from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSourc
 
 from goodmem_crewai import GoodMemError, GoodMemKnowledge, use_goodmem_knowledge
 from scripted import agent, crew, llm, prompt_of
-from standin import RERANKER_ID
 from testkit import UNKNOWN_ID
+from testkit.server import RERANKER_ID
 
 
 def sources(text):
@@ -105,7 +105,7 @@ def test_knowledge_sources_go_to_goodmem_each_to_its_owner(server, space):
                 False,
                 False,
             ]
-    assert list(server.store.embedded.values()) == [1] * 4
+    assert list(server.state.embedded.values()) == [1] * 4
     team.reset_memories("knowledge")
     assert server.texts(space) == ["Someone else's refund note."]
 

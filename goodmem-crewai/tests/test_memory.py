@@ -9,8 +9,8 @@ import pytest
 from goodmem_crewai import GoodMemError, GoodMemKnowledge, GoodMemKnowledgeStorage, GoodMemMemory
 from operations import recalled, tool
 from scripted import agent, crew, llm
-from standin import RERANKER_ID
 from testkit import UNKNOWN_ID
+from testkit.server import RERANKER_ID
 
 LEARNT = "The refund limit is $740."
 
@@ -25,7 +25,7 @@ def test_similar_facts_are_kept_and_the_same_fact_is_one_record(server, space, m
 
 
 def test_a_long_record_comes_back_whole_and_once(server, memory):
-    server.store.space(memory._backend.space_id)["defaultChunkingConfig"] = {"recursive": {}}
+    server.state.space(memory._backend.space_id)["defaultChunkingConfig"] = {"recursive": {}}
     long = "A long fact. " * 300
     stored = memory.remember(long, "/a", ["y", "x"], {"n": 1}, 0.9, "me")
     memory.remember("short")
@@ -166,9 +166,10 @@ def test_an_update_that_fails_at_any_request_loses_nothing(server, fault):
         outage = server.fail(fault, 99, skip=position)
         try:
             memory.update(record.id, "new fact")
+            server.lift(outage)
             break
         except GoodMemError:
-            outage.times = 0
+            assert server.lift(outage)
         assert recalled(memory) in (["old fact"], ["new fact"])
         assert len(memory.list_records()) == 1
         memory.update(record.id, "new fact")
@@ -177,7 +178,7 @@ def test_an_update_that_fails_at_any_request_loses_nothing(server, fault):
 
 
 def test_an_update_that_cannot_be_indexed_leaves_the_old_version(server, memory):
-    record, server.store.unembeddable = memory.remember("old fact"), "new"
+    record, server.state.unembeddable = memory.remember("old fact"), "new"
     with pytest.raises(GoodMemError, match="FAILED"):
         memory.update(record.id, "new fact")
     assert memory.list_records() == [record]

@@ -17,8 +17,8 @@ from goodmem_crewai import (
 )
 from operations import tool
 from scripted import agent, prompt_of
-from standin import KEY, RERANKER_ID
 from testkit import UNKNOWN_ID, everything_in
+from testkit.server import KEY, RERANKER_ID
 
 
 def contents(results):
@@ -52,7 +52,7 @@ def test_a_result_has_the_documented_keys(server, space):
     memory_id = server.add(space, "cat", {"source": "a.md", "memory_id": "forged"})
     assert GoodMemKnowledgeStorage(uuid.UUID(space)).search(["cat"]) == [
         {
-            "id": server.store.memory(memory_id).chunks[0][0],
+            "id": server.state.memory(memory_id).chunks[0].id,
             "content": "cat",
             "score": 1,
             "metadata": {
@@ -144,7 +144,7 @@ def test_saving_under_an_expression_is_refused(server, space):
 
 
 def test_a_write_can_be_awaited_later(server, space):
-    server.store.indexing = 0.2
+    server.state.indexing = 0.2
     ids = GoodMemKnowledgeStorage(space, wait_for_indexing=False).save(["cat"])
     assert server.memories(space)[0].status == "PENDING"
     assert wait_for_memories(ids) == {ids[0]: "COMPLETED"}

@@ -6,8 +6,8 @@ from crewai.tools.tool_failure import ToolFailure, ToolFailureReason
 from goodmem_crewai import GoodMemInputError, make_goodmem_tools
 from operations import tool
 from scripted import agent, crew, llm, prompt_of
-from standin import EMBEDDER_ID, LLM_ID, RERANKER_ID
 from testkit import UNKNOWN_ID, pdf
+from testkit.server import EMBEDDER_ID, LLM_ID, RERANKER_ID
 
 # For each tool, the required arguments and the optional ones.
 SCHEMAS = {
@@ -151,7 +151,7 @@ def test_every_tool_together_cannot_reach_another_tenant_or_space(
         assert {m["memory_id"] for m in seen} == {m["memory_id"] for m in mine}
     assert [s["space_id"] for s in run(made["ListSpaces"])["spaces"]] == [space]
     assert run(made["GetMemory"], memory_id=mine[1]["memory_id"])["content"].startswith("[Not text")
-    assert (len(server.store.memories), len(server.store.spaces)) == (4, 2)
+    assert (len(server.state.memories), len(server.state.spaces)) == (4, 2)
 
 
 def test_all_spaces_gives_the_keys_authority(server, everything):
@@ -160,13 +160,13 @@ def test_all_spaces_gives_the_keys_authority(server, everything):
 
 
 def test_failed_indexing_is_a_failure(server, space):
-    server.store.unembeddable = ""
+    server.state.unembeddable = ""
     failure = run(tool("CreateMemory", space_id=space), text_content="cat")
     assert ("FAILED" in failure.message, failure.retryable, failure.details) == (True, False, {})
 
 
 def test_a_failed_wait_gives_the_memorys_id(server, space):
-    server.store.indexing = 999
+    server.state.indexing = 999
     failure = run(tool("CreateMemory", space_id=space, indexing_timeout=0.05), text_content="cat")
     [memory] = server.memories(space)
     assert memory.id in failure.message
@@ -217,7 +217,7 @@ def test_a_large_memory_is_cut_and_says_so(server, space):
 def test_a_spaces_life(server):
     creator = tool("CreateSpace", embedder_id=EMBEDDER_ID, chunking_config={"none": {}})
     space = run(creator, name="docs")["space_id"]
-    assert server.store.space(space)["defaultChunkingConfig"] == {"none": {}}
+    assert server.state.space(space)["defaultChunkingConfig"] == {"none": {}}
     assert run(creator, name="docs").code == "conflict"
     run(tool("UpdateSpace"), space_id=space, name="", merge_labels='{"a": "1"}', replace_labels="")
     assert run(tool("GetSpace"), space_id=space)["labels"] == {"a": "1"}
@@ -226,4 +226,5 @@ def test_a_spaces_life(server):
     }
     assert run(tool("DeleteSpace"), space_id=space) == {"space_id": space, "deleted": True}
     assert run(tool("ListSpaces")) == {"spaces": [], "truncated": False}
+    server.add_embedder()
     assert run(tool("ListEmbedders", max_items=1))["truncated"]

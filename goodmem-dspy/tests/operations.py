@@ -11,7 +11,7 @@ from goodmem_dspy import (
     RetrievalOutcome,
     make_goodmem_tools,
 )
-from standin import EMBEDDER_ID
+from testkit.server import EMBEDDER_ID
 
 EVERYTHING = {"allow_admin": True, "allow_delete": True}
 
@@ -41,12 +41,12 @@ def tenant_operations(space, tenant):
     def checked(result):
         if failure_of(result):
             raise GoodMemError(failure_of(result))
-        return result["memoryId"]
+        return result
 
     return SimpleNamespace(
-        write=lambda text: checked(made.goodmem_remember(text)),
+        write=lambda text: checked(made.goodmem_remember(text))["memoryId"],
         delete=lambda memory_id: checked(made.delete_memory(memory_id)),
-        search=lambda queries: rm(queries).texts,
+        search=lambda queries: checked(rm(queries)).texts,
     )
 
 

@@ -80,10 +80,10 @@ def test_the_next_search_sees_a_write_and_a_delete(rm, space):
 
 
 def test_it_is_bypassed_while_a_write_may_be_indexing(server, space, rm):
-    client, server.store.indexing = GoodMemClient(), 999
+    client, server.state.indexing = GoodMemClient(), 999
     [memory_id] = client.add_documents(space, ["cat"], wait=False)
     assert rm("cat").texts == ["old cat"]
-    server.store.memory(memory_id).ready_at = 0
+    server.state.memory(memory_id).ready_at = 0
     assert rm("cat").texts == ["cat", "old cat"]
     client.wait_for_memories(memory_id)
     assert (rm("cat"), searches(server)) == (rm("cat"), 3)

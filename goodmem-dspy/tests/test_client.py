@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from goodmem_dspy import GoodMemClient, GoodMemInputError, GoodMemUploadError
-from standin import EMBEDDER_ID, KEY, LLM_ID
+from testkit.server import EMBEDDER_ID, KEY, LLM_ID
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 
 from goodmem_dspy import GoodMemClient, GoodMemRM, make_goodmem_tools
 from scripted import DSPY_3, RAG, answering
-from standin import KEY
 from testkit import python
+from testkit.server import KEY
 
 
 @pytest.fixture

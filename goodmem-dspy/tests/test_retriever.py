@@ -11,8 +11,8 @@ from goodmem import Goodmem
 import goodmem_dspy
 from goodmem_dspy import GoodMemClient, GoodMemError, GoodMemInputError, GoodMemRM, filters
 from scripted import answering, last_prompt
-from standin import KEY, RERANKER_ID
 from testkit import UNKNOWN_ID
+from testkit.server import KEY, RERANKER_ID
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +40,7 @@ def test_a_passage_is_a_dict_with_attributes(server, space):
         "score": 1,
         "raw_score": -1,
         "score_kind": "vector",
-        "chunk_id": memory.chunks[0][0],
+        "chunk_id": memory.chunks[0].id,
         "memory_id": memory.id,
         "space_id": space,
         "source": "pets.md",

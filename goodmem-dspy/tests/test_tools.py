@@ -7,7 +7,7 @@ import pytest
 from goodmem_dspy import GoodMemClient, GoodMemInputError, make_goodmem_tools
 from operations import EVERYTHING, tools
 from scripted import DSPY_3, HAS_ASYNC, calling, last_prompt
-from standin import EMBEDDER_ID, KEY
+from testkit.server import EMBEDDER_ID, KEY
 
 SIGNATURES = {
     "goodmem_search": {"query": ..., "top_k": 5},
@@ -76,7 +76,7 @@ def test_a_set_that_cannot_work_is_refused_when_built(space, options, remedy):
 
 
 def test_an_agent_finds_at_once_what_it_remembered(server, space):
-    server.store.indexing = 0.2
+    server.state.indexing = 0.2
     server.add(space, "The code is 9999.", {"tenant": "b"})
     made = make_goodmem_tools(GoodMemClient(f"{KEY}\n"), space, metadata_filter={"tenant": "a"})
     prompt = prompt_after(
@@ -121,9 +121,9 @@ def test_every_tool_together_cannot_reach_another_tenant_or_space(server, space,
     mine = [made.goodmem_remember("secret of mine"), made.goodmem_upload_file("a.txt")]
     seen = str([made.goodmem_search("secret", 20), made.list_memories(space), made.list_spaces()])
     assert not any(hidden in seen for hidden in (*theirs, other))
-    assert all(server.store.memory(m["memoryId"]).metadata["tenant"] == "a" for m in mine)
+    assert all(server.state.memory(m["memoryId"]).metadata["tenant"] == "a" for m in mine)
     assert made.get_memory(mine[0]["memoryId"])["content"] == "secret of mine"
-    assert (len(server.store.memories), len(server.store.spaces)) == (4, 2)
+    assert (len(server.state.memories), len(server.state.spaces)) == (4, 2)
 
 
 def test_all_spaces_widens_the_spaces_but_not_the_filter(server, space):

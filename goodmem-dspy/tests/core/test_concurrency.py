@@ -44,11 +44,13 @@ def test_forked_children_get_only_their_own_replies(server, space):
 @pytest.mark.filterwarnings("ignore:GoodMem reported a problem")
 def test_a_soak_under_faults_loses_leaks_and_repeats_nothing(server, space, request):
     server.recording = False
+    tenants = {name: tenant_operations(space, name) for name in ("a", "ab", "b", "O'Neil")}
+    for name, tenant in tenants.items():
+        tenant.write(f"{name} is always there")
     kinds = [429, 503, "drop_before", "drop_after", "cut_mid_line", "cut_between_lines"]
     kinds += ["malformed", "dead_embedder", "html", 500]
     for seed, kind in enumerate(kinds):
         server.fail(kind, float("inf"), chance=0.0105, dice=random.Random(seed))
-    tenants = {name: tenant_operations(space, name) for name in ("a", "ab", "b", "O'Neil")}
     threads_before, sockets = threading.active_count(), []
 
     def work(seed):
@@ -68,7 +70,7 @@ def test_a_soak_under_faults_loses_leaks_and_repeats_nothing(server, space, requ
                     tenant.delete(kept.pop(text))
                     deleted.add(text)
                 else:
-                    assert {text.split()[0] for text in tenant.search(["a b", "ab"])} <= {name}
+                    assert {text.split()[0] for text in tenant.search(["a b", "ab"])} == {name}
             except GoodMemError:
                 refused += 1
             sockets.append(server.open_connections())
@@ -81,7 +83,7 @@ def test_a_soak_under_faults_loses_leaks_and_repeats_nothing(server, space, requ
     assert kept <= set(stored)
     assert deleted.isdisjoint(stored)
     assert len(stored) == len(set(stored))
-    assert set(server.store.embedded.values()) == {1}
+    assert set(server.state.embedded.values()) == {1}
     assert all(m.text.split()[0] == m.metadata["tenant"] for m in server.memories(space))
     threads = threading.active_count() - threads_before
     assert threads <= MAX_THREADS

@@ -15,8 +15,8 @@ from goodmem_core.errors import GoodMemError, GoodMemInputError
 from goodmem_core.scope import Scope
 from goodmem_core.search import Searcher
 
-from standin import KEY, StandIn
 from testkit import everything_in, shared
+from testkit.server import KEY, Server
 
 
 def ping(connection):
@@ -32,7 +32,7 @@ def pauses(monkeypatch):
 
 @pytest.mark.parametrize("suffix", ["", "/", "/v1", "/v1/", " \n"])
 def test_pasted_settings_are_tidied(server, suffix):
-    assert ping(Connection(f" {server.url}{suffix}", f" {KEY}\r\n")) == 2
+    assert ping(Connection(f" {server.url}{suffix}", f" {KEY}\r\n")) == 1
 
 
 @pytest.mark.parametrize("variable", ["GOODMEM_BASE_URL", "GOODMEM_API_KEY"])
@@ -82,7 +82,7 @@ def test_a_different_key_is_never_served_by_a_pooled_client(server):
 def test_an_injected_client_is_used_as_it_is(server):
     http = httpx.Client(base_url=server.url, headers={"x-api-key": KEY})
     connection = Connection(client=Goodmem(http_client=http))
-    assert ping(copy.deepcopy(connection)) == 2
+    assert ping(copy.deepcopy(connection)) == 1
     assert not http.is_closed
     http.close()
     with pytest.raises(GoodMemError, match="closed"):
@@ -122,7 +122,7 @@ def test_another_servers_404_is_not_a_missing_memory(server, space):
 def test_a_loaded_connection_reads_the_environment_again(server, monkeypatch):
     saved = pickle.dumps(Connection())
     assert KEY.encode() not in saved
-    with StandIn() as other:
+    with Server() as other:
         monkeypatch.setenv("GOODMEM_BASE_URL", other.url)
         ping(pickle.loads(saved))
         assert (len(server.requests), len(other.requests)) == (0, 1)
@@ -133,7 +133,7 @@ def test_the_environments_key_goes_only_to_the_environments_address(server, monk
     own = {"base_url": server.url, "api_key": KEY, "client": Goodmem(server.url, KEY)}
     saved = pickle.dumps(Connection(**{given: own[given]}))
     assert KEY.encode() not in saved
-    assert ping(pickle.loads(saved)) == 2
+    assert ping(pickle.loads(saved)) == 1
     monkeypatch.setenv("GOODMEM_BASE_URL", "http://127.0.0.1:1")
     with pytest.raises(GoodMemInputError, match=f"saved for {server.url}"):
         ping(pickle.loads(saved))
@@ -164,7 +164,7 @@ def test_max_retries_sets_the_attempts(server):
 def test_retry_after_is_honoured(server, connection, pauses, as_date):
     value = email.utils.formatdate(time.time() + 40, usegmt=True) if as_date else "40"
     server.fail(429, headers={"Retry-After": value})
-    assert ping(connection) == 2
+    assert ping(connection) == 1
     assert 30 < max(pauses) < 41
 
 
@@ -185,14 +185,14 @@ def test_a_self_signed_server_needs_its_ca_file(tmp_path):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with StandIn(tls=context) as server:
+    with Server(tls=context) as server:
         with pytest.raises(GoodMemError, match="verify_ssl to the path of its CA file"):
             ping(Connection(server.url, KEY))
         with pytest.raises(GoodMemInputError, match="not a readable PEM"):
             ping(Connection(server.url, KEY, tmp_path / "missing.pem"))
         assert not server.requests
-        assert ping(Connection(server.url, KEY, tmp_path / "ca.pem")) == 2
-        assert ping(Connection(server.url, KEY, False)) == 2
+        assert ping(Connection(server.url, KEY, tmp_path / "ca.pem")) == 1
+        assert ping(Connection(server.url, KEY, False)) == 1
 
 
 def test_an_injected_client_is_refused_in_another_process(server, monkeypatch):

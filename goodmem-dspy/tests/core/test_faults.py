@@ -2,15 +2,17 @@
 
 import asyncio
 import inspect
+import itertools
 import math
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 from goodmem_core.errors import GoodMemError
 
 from operations import OPERATIONS, failure_of
-from standin import KEY
 from testkit import everything_in, pdf
+from testkit.server import KEY
 
 # Each fault: what the stand-in does, whether it may pass, and the words that name its cause.
 FAULTS = {
@@ -36,7 +38,7 @@ def copies(world, text):
 
 
 def names(world):
-    return [space["name"] for space in world.server.store.spaces.values()]
+    return [space["name"] for space in world.server.state.spaces.values()]
 
 
 # Each kind of operation, and what must be true if it reported success.
@@ -64,27 +66,31 @@ CASES = [(name, fault) for name in OPERATIONS for fault in FAULTS if applies(nam
 
 
 @pytest.fixture
-def world(server, space, tmp_path):
-    server.store.indexing = 0
-    (tmp_path / "fact.txt").write_text("new fact")
-    (tmp_path / "fact.pdf").write_bytes(pdf("new fact"))
-    memory = server.add(space, "the cat sat")
-    spare = server.add_space("spare")
-    return SimpleNamespace(server=server, space=space, spare=spare, memory=memory, folder=tmp_path)
+def attempt(server, tmp_path, recwarn, caplog, capsys):
+    """Runs an operation under a fault, on new data, and returns what came of it."""
 
-
-@pytest.fixture
-def attempt(world, recwarn, caplog, capsys):
-    """Runs an operation under a fault, and returns whether it took effect and any complaint."""
+    def new_world():
+        for space in list(server.state.spaces):
+            server.state.remove_space(space)
+        server.state.indexing = 0
+        (tmp_path / "fact.txt").write_text("new fact")
+        (tmp_path / "fact.pdf").write_bytes(pdf("new fact"))
+        space, spare = server.add_space(), server.add_space("spare")
+        memory = server.add(space, "the cat sat")
+        return SimpleNamespace(
+            server=server, space=space, spare=spare, memory=memory, folder=tmp_path
+        )
 
     def run(name, fault, times, skip=0):
         kind, build = OPERATIONS[name]
-        world.options = {"timeout": 0.4 if fault in ("hang", "429") and times else 30}
+        world = new_world()
+        world.options = {"timeout": 0.4 if fault in ("hang", "429") else 30}
         operation = build(world)
-        world.server.requests.clear()
-        world.fault = world.server.fail(FAULTS[fault][0], times, skip=skip)
-        if fault == "dead embedder" and times > 1:
-            world.server.store.unembeddable = ""
+        server.requests.clear()
+        if fault == "dead embedder" and kind == "write":
+            injected, server.state.unembeddable = None, ""
+        else:
+            injected = server.fail(FAULTS[fault][0], times, skip=skip)
         try:
             result = operation()
             result = asyncio.run(result) if inspect.iscoroutine(result) else result
@@ -94,29 +100,44 @@ def attempt(world, recwarn, caplog, capsys):
         warned = "".join(str(w.message) for w in recwarn if "GoodMem" in str(w.message))
         assert KEY not in f"{result!r} {complaint} {warned} {caplog.text} {capsys.readouterr()}"
         assert len(copies(world, "new fact")) <= 1
-        return EFFECTS[kind](world, result), (complaint or "") + warned
+        return SimpleNamespace(
+            fired=server.lift(injected) if injected else "FAILED" in copies(world, "new fact"),
+            done=EFFECTS[kind](world, result),
+            complaint=(complaint or "") + warned,
+        )
 
     return run
 
 
-@pytest.mark.parametrize(("name", "fault"), [case for case in CASES if FAULTS[case[1]][1]])
+def may_pass(name, fault):
+    """A write that the embedder fails is reported, and not tried again."""
+    return FAULTS[fault][1] and (fault, OPERATIONS[name][0]) != ("dead embedder", "write")
+
+
+@pytest.mark.parametrize(("name", "fault"), [case for case in CASES if may_pass(*case)])
 def test_a_passing_fault_is_invisible(attempt, name, fault):
-    assert attempt(name, fault, times=1) == (True, "")
+    outcome = attempt(name, fault, times=1)
+    assert (outcome.fired, outcome.done, outcome.complaint) == (True, True, "")
 
 
-@pytest.mark.parametrize("skip", [1, 2])
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_a_reply_lost_later_on_is_invisible(attempt, name, skip):
-    assert attempt(name, "dropped after", times=1, skip=skip) == (True, "")
+def test_the_loss_of_any_one_reply_is_invisible(attempt, name):
+    for position in itertools.count():
+        outcome = attempt(name, "dropped after", times=1, skip=position)
+        assert (outcome.done, outcome.complaint) == (True, "")
+        if not outcome.fired:
+            break
+    assert position >= (2 if OPERATIONS[name][0] == "write" else 1)
 
 
 @pytest.mark.parametrize(("name", "fault"), CASES)
-def test_a_lasting_fault_is_reported_with_its_cause(world, attempt, name, fault):
-    done, complaint = attempt(name, fault, times=math.inf)
-    if fault in AFTER_THE_WORK and OPERATIONS[name][0].startswith("delete") and not complaint:
-        assert done
+def test_a_lasting_fault_is_reported_with_its_cause(server, attempt, name, fault):
+    outcome = attempt(name, fault, times=math.inf)
+    assert outcome.fired
+    deletes = OPERATIONS[name][0].startswith("delete")
+    if fault in AFTER_THE_WORK and deletes and not outcome.complaint:
+        assert outcome.done
         return
-    assert any(words in complaint for words in FAULTS[fault][2].split("|")), complaint
+    assert any(words in outcome.complaint for words in FAULTS[fault][2].split("|")), outcome
     if fault == "hang":
-        # Building knowledge checks its space and its filter side by side.
-        assert len(world.server.requests) == (4 if name == "knowledge built" else 2)
+        assert set(Counter(server.routes()).values()) == {2}

@@ -11,9 +11,8 @@ from goodmem_core.scope import Scope
 from goodmem_core.search import Searcher
 from goodmem_core.spaces import create_space
 
-from standin import EMBEDDER_ID
-from standin_process import standin_process
-from testkit import pdf, shared
+from testkit import pdf, server_process, shared
+from testkit.server import EMBEDDER_ID
 
 GERMAN = "Größere Bestellungen über 80 € liefern wir kostenlos.\nRückgabe: 14 Tage.\n"
 
@@ -24,7 +23,7 @@ def upload(server, space, connection, scope, tmp_path):
         if data is not None:
             (folder / name).write_bytes(data)
         document = files.uploaded_document(scope, folder.resolve(), name, None, encoding)
-        return server.store.memory(write_one(connection, space, document, True, 30)["memory_id"])
+        return server.state.memory(write_one(connection, space, document, True, 30)["memory_id"])
 
     return run
 
@@ -85,7 +84,7 @@ def test_a_files_name_is_its_hits_source(upload, connection, scope, name, source
 
 
 def test_a_large_pdf_is_uploaded_once(server, upload):
-    assert upload("a.pdf", pdf("text", 200_000)).id == upload("a.pdf").id
+    assert upload("a.pdf", pdf("text", padding=200_000)).id == upload("a.pdf").id
     assert len(server.sent("create")) == 1
 
 
@@ -93,7 +92,7 @@ def test_a_file_that_changes_while_it_is_sent_is_not_kept(server, upload, tmp_pa
     server.fail(lambda: (tmp_path / "a.pdf").write_bytes(pdf("second draft")), route="create")
     with pytest.raises(GoodMemIngestionError, match="changed while it was sent"):
         upload("a.pdf", pdf("draft"))
-    assert not server.store.memories
+    assert not server.state.memories
 
 
 def test_a_pdf_that_the_server_cannot_read_is_reported(upload):
@@ -142,7 +141,7 @@ def test_no_name_leads_out_of_the_upload_folder(server, upload, tmp_path, name):
 def test_a_large_pdf_is_streamed(tmp_path):
     data = pdf("large", padding=40_000_000)
     (tmp_path / "large.pdf").write_bytes(data)
-    with standin_process() as settings:
+    with server_process() as settings:
         connection = Connection(settings["GOODMEM_BASE_URL"], settings["GOODMEM_API_KEY"])
         scope = Scope.of(create_space(connection, "large", EMBEDDER_ID)["space_id"])
         tracemalloc.start()

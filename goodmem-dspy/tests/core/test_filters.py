@@ -169,6 +169,6 @@ def test_an_expression_that_the_server_cannot_evaluate_is_an_error(server, space
     server.add(space, "text", {"year": "abc"})
     with pytest.raises(GoodMemError, match="Invalid filter"):
         matching("val('$.name') = 'O''Brien'")
-    server.store.strict_casts = True
+    server.state.strict_casts = True
     with pytest.raises(GoodMemError, match="Invalid filter"):
         matching({"year": 2026})

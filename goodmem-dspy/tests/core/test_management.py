@@ -10,9 +10,8 @@ from goodmem_core.search import Searcher
 from goodmem_core.views import as_json, listing_view
 
 from operations import ID_PATHS, failure_of
-from standin import EMBEDDER_ID, RERANKER_ID
-from standin.store import OTHER_EMBEDDER_ID
 from testkit import UNKNOWN_ID, shared
+from testkit.server import EMBEDDER_ID, OTHER_EMBEDDER_ID, RERANKER_ID
 
 
 class Liar(str):
@@ -89,7 +88,7 @@ def test_outside_the_scope_reads_as_missing(server, space, connection):
                 operation(connection, scope, memory_id)
             answers.add(f"{caught.value} {vars(caught.value)}".replace(memory_id, "ID"))
     assert len(answers) == 1
-    assert len(server.store.memories) == 4
+    assert len(server.state.memories) == 4
 
 
 def test_deleting_what_never_was_is_an_error(connection):
@@ -159,7 +158,7 @@ def test_the_recorded_shapes_are_read(server, connection):
     ],
 )
 def test_content_is_decoded_by_its_type(server, space, connection, content_type, data, content):
-    stored = server.store.add({"spaceId": space, "contentType": content_type}, data)
+    stored = server.state.add({"spaceId": space, "contentType": content_type}, data)
     memory = memories.get_memory(connection, Scope(), stored.id, content=True)
     assert memories.content_of(memory)["content"] == content
 
@@ -183,7 +182,7 @@ def test_a_space_created_meanwhile_is_reused(server, connection):
 
 def test_two_owners_spaces_of_one_name_are_not_guessed_between(server, connection):
     for space_id in (server.add_space(), server.add_space()):
-        server.store.spaces[space_id]["name"] = "twin"
+        server.state.spaces[space_id]["name"] = "twin"
     with pytest.raises(GoodMemError, match="Several owners"):
         spaces.ensure_space(connection, Scope(), "twin", EMBEDDER_ID)
 

@@ -10,9 +10,8 @@ from goodmem_core.threads import MAX_THREADS, each, in_thread
 from goodmem_core.views import as_json, search_view
 
 from operations import SEARCHES
-from standin import LLM_ID, RERANKER_ID
-from standin.retrieval import retrieve, status
 from testkit import UNKNOWN_ID, shared
+from testkit.server import LLM_ID, RERANKER_ID, retrieve, status
 
 RECORDINGS = {
     "retrieve_ok": ("vector", [0.5846], False),
@@ -34,7 +33,7 @@ def searcher(server, space, connection, scope):
 @pytest.fixture
 def events(server, space, searcher):
     """What the stand-in would answer, for a test to edit and have it replayed."""
-    return retrieve(server.store, {"message": "cat", "spaceKeys": [{"spaceId": space}]})
+    return retrieve(server.state, {"message": "cat", "spaceKeys": [{"spaceId": space}]})
 
 
 def replay(server, events, times=9):
@@ -72,7 +71,7 @@ def test_a_hit_is_joined_to_its_memory(searcher, server, space):
     [hit] = searcher().search("cat", 1).hits
     assert (hit.text, hit.score, hit.raw_score, hit.space_id) == ("cat", 1, -1, space)
     assert json.dumps(hit.metadata) == '{"year": 2026, "sizes": {"all": [1, 2.5]}}'
-    assert server.store.memory(hit.memory_id).text == "cat"
+    assert server.state.memory(hit.memory_id).text == "cat"
 
 
 def test_each_query_gets_its_best_hit_first(searcher, server):

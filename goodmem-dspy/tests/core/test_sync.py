@@ -105,9 +105,10 @@ def test_a_run_that_fails_at_any_request_loses_nothing(server, folder, run, faul
         outage = server.fail(fault, 99, skip=position)
         try:
             run(scope=scope)
+            server.lift(outage)
             break
         except GoodMemError:
-            outage.times = 0
+            assert server.lift(outage)
         indexed = [m.text for m in server.memories(scope.home) if m.status == "COMPLETED"]
         assert {text.split()[0] for text in indexed} == {"returns", "leave", "terms"}
         run(scope=scope)
@@ -118,7 +119,7 @@ def test_a_run_that_fails_at_any_request_loses_nothing(server, folder, run, faul
 def test_a_file_that_fails_keeps_its_old_text_while_the_others_move_on(server, space, folder, run):
     (folder / "notes.txt").write_text("Old notes.")
     run()
-    server.store.unembeddable = "poison"
+    server.state.unembeddable = "poison"
     (folder / "returns.md").write_text("poison")
     (folder / "notes.txt").write_bytes(b"\0\1\2\3" * 9)
     (folder / "hr/leave.txt").write_text("Leave is 30 days.")
@@ -171,7 +172,7 @@ def test_one_empty_folder_among_several_deletes_nothing(server, space, folder, r
 
 def test_two_runs_that_delete_each_others_version_leave_the_file(server, space, folder, run):
     def other_run():
-        server.store.remove(server.memories(space)[-1].id)
+        server.state.remove(server.memories(space)[-1].id)
 
     run()
     (folder / "returns.md").write_text("Returns within 14 days.")

@@ -54,19 +54,19 @@ def test_the_id_recipe_is_pinned():
 
 @pytest.mark.parametrize("grpc_codes", [True, False])
 def test_the_same_documents_from_threads_and_a_process_are_stored_once(server, space, grpc_codes):
-    server.latency, server.store.grpc_codes = 0.02, grpc_codes
+    server.latency, server.state.grpc_codes = 0.02, grpc_codes
     documents = ["a", "a", "b"]
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(save, space, documents) for _ in range(2)]
     code = f"from operations import save; print(*save({space!r}, {documents!r}))"
     assert runs[0].result() == runs[1].result() == python(code).split()
     assert server.texts(space) == ["a", "b"]
-    assert list(server.store.embedded.values()) == [1, 1]
+    assert list(server.state.embedded.values()) == [1, 1]
 
 
 def test_another_space_or_tenant_gets_its_own_memory(server, space, load):
     scopes = [Scope.of(space, {"tenant": t}) for t in "ab"] + [Scope.of(server.add_space())]
-    assert len({load(["same"], scope)[0] for scope in scopes}) == len(server.store.memories) == 3
+    assert len({load(["same"], scope)[0] for scope in scopes}) == len(server.state.memories) == 3
 
 
 def test_the_scopes_pairs_win_over_given_metadata(server, space, load):
@@ -88,16 +88,16 @@ def test_a_rerun_sends_no_content(server, load):
 def test_a_write_whose_reply_is_lost_is_stored_once(server, space, load):
     server.fail("drop_after", route="batch_create")
     [memory_id] = load(["a"])
-    assert server.store.embedded == {memory_id: 1}
+    assert server.state.embedded == {memory_id: 1}
 
 
 def test_a_failed_document_is_reported_and_a_rerun_repairs_it(server, space, load):
-    server.store.unembeddable = "poison"
+    server.state.unembeddable = "poison"
     with pytest.raises(GoodMemIngestionError, match="the provider refused the text") as caught:
         load(["fine", "poison"])
     assert [failure.item for failure in caught.value.failures] == ["documents[1]"]
-    assert [server.store.memory(i).text for i in caught.value.created_memory_ids] == ["fine"]
-    server.store.unembeddable = None
+    assert [server.state.memory(i).text for i in caught.value.created_memory_ids] == ["fine"]
+    server.state.unembeddable = None
     server.requests.clear()
     load(["fine", "poison"])
     assert uploaded(server) == ["poison"]
@@ -105,10 +105,10 @@ def test_a_failed_document_is_reported_and_a_rerun_repairs_it(server, space, loa
 
 
 def test_a_single_write_replaces_a_failed_copy(server, space, scope, connection):
-    server.store.unembeddable = ""
+    server.state.unembeddable = ""
     with pytest.raises(GoodMemIngestionError, match="Could not store the text"):
         write_one(connection, space, text_document(scope, "a"), True, 9)
-    server.store.unembeddable = None
+    server.state.unembeddable = None
     assert write_one(connection, space, text_document(scope, "a"), True, 9)["status"] == "COMPLETED"
 
 
@@ -117,7 +117,7 @@ def test_five_thousand_documents_get_through_a_body_limit(server, space, load, l
     server.body_limit = limit
     load(many(5000, padding=2000))
     assert len(server.memories(space)) == 5000
-    assert set(server.store.embedded.values()) == {1}
+    assert set(server.state.embedded.values()) == {1}
 
 
 def test_one_document_over_the_body_limit_fails_alone(server, space, load):
@@ -129,7 +129,7 @@ def test_one_document_over_the_body_limit_fails_alone(server, space, load):
 
 @pytest.mark.parametrize("strict_batches", [True, False])
 def test_one_invalid_document_fails_alone(server, space, load, strict_batches):
-    server.store.strict_batches = strict_batches
+    server.state.strict_batches = strict_batches
     with pytest.raises(GoodMemIngestionError, match="50 keys"):
         load(["a", ("b", {f"k{n}": n for n in range(51)}), "c"])
     assert server.texts(space) == ["a", "c"]
@@ -161,7 +161,7 @@ def test_after_a_failure_partway_a_rerun_sends_only_the_rest(server, space, load
     outage = server.fail(503, 999, route="batch_create", skip=3)
     with pytest.raises(GoodMemIngestionError, match="600 documents are stored") as caught:
         load(many(5000))
-    assert set(caught.value.created_memory_ids) == server.store.memories.keys()
+    assert set(caught.value.created_memory_ids) == server.state.memories.keys()
     assert (caught.value.status_code, caught.value.retryable) == (503, True)
     outage.times = 0
     server.requests.clear()
@@ -177,19 +177,19 @@ def test_a_missing_space_stops_the_load_early(server, load):
 
 def test_a_memory_that_vanishes_while_it_is_indexed_is_written_again(server, space, load):
     def vanish():
-        server.store.remove(server.memories(space)[0].id)
+        server.state.remove(server.memories(space)[0].id)
 
     server.fail(vanish, route="batch_get", skip=1)
     load(["a"])
     assert server.texts(space) == ["a"]
-    server.store.remove(server.memories(space)[0].id)
+    server.state.remove(server.memories(space)[0].id)
     server.fail(vanish, 99, route="batch_get", skip=1)
     with pytest.raises(GoodMemIngestionError, match="keeps vanishing"):
         load(["a"])
 
 
 def test_when_only_the_wait_fails_the_error_gives_the_id(server, space, load):
-    server.store.indexing = 999
+    server.state.indexing = 999
     with pytest.raises(GoodMemIngestionError, match="not yet searchable") as caught:
         load(["a"], timeout=0.1)
     [memory] = server.memories(space)
@@ -218,7 +218,7 @@ CYCLE.append(CYCLE)
         ("x", {"n": object()}),
         ("x", {"n": CYCLE}),
     ],
-    ids=ascii,
+    ids=lambda bad: ascii(bad).partition(" at 0x")[0],
 )
 def test_a_bad_document_in_a_list_is_named_before_anything_is_sent(server, load, bad):
     with pytest.raises(GoodMemInputError, match=r"documents\[1\]"):
@@ -255,7 +255,7 @@ def test_an_iterator_is_read_on_the_callers_thread_and_only_as_needed(server, sp
 
     def source():
         for number in range(4000):
-            ahead.append(number - len(server.store.memories))
+            ahead.append(number - len(server.state.memories))
             yield database.execute("select 'row ' || ?", [number]).fetchone()[0]
 
     assert len(load(source())) == 4000
@@ -264,7 +264,7 @@ def test_an_iterator_is_read_on_the_callers_thread_and_only_as_needed(server, sp
 
 
 def test_waiting_polls_in_batches_and_reports_each_status(server, space, load, connection):
-    server.store.indexing, server.store.unembeddable = 0.2, "document 7 "
+    server.state.indexing, server.state.unembeddable = 0.2, "document 7 "
     ids = load(many(100), wait=False)
     statuses = indexing.wait_for(connection, ids, 30)
     assert statuses == dict.fromkeys(ids, "COMPLETED") | {ids[7]: "FAILED"}
@@ -274,7 +274,7 @@ def test_waiting_polls_in_batches_and_reports_each_status(server, space, load, c
 
 
 def test_waiting_in_vain_is_an_error(server, load, connection):
-    server.store.indexing = 999
+    server.state.indexing = 999
     with pytest.raises(GoodMemError, match="no progress"):
         indexing.wait_for(connection, load(["a"], wait=False), 0.1)
     with pytest.raises(GoodMemError, match=UNKNOWN_ID):
@@ -292,7 +292,7 @@ def test_progress_is_drawn_only_on_a_terminal(server, load, monkeypatch, termina
 
 
 def test_a_cancelled_async_write_stops(server, load):
-    server.store.indexing, ended = 999, threading.Event()
+    server.state.indexing, ended = 999, threading.Event()
 
     def write():
         try:
@@ -307,7 +307,7 @@ def test_a_cancelled_async_write_stops(server, load):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_a_load_and_a_rerun_finishes_it(server, space, load):
-    server.store.indexing = 999
+    server.state.indexing = 999
     code = f"""
 import signal
 from {LIBRARY}._core import connection, documents, ingest, scope
@@ -317,17 +317,17 @@ texts = documents.text_documents(scope.Scope.of({space!r}), texts)
 ingest.Ingestion(connection.Connection(), {space!r}).run(texts)
 """
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as child:
-        while not server.store.memories and child.poll() is None:
+        while not server.state.memories and child.poll() is None:
             time.sleep(0.01)
         child.send_signal(signal.SIGINT)
         # Left alone, it would wait 120 seconds for indexing.
         assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
     assert 0 < len(server.memories(space)) < 5000
-    server.store.indexing = 0
+    server.state.indexing = 0
     for memory in server.memories(space):
         memory.ready_at = 0
     load(many(5000))
-    assert list(server.store.embedded.values()) == [1] * 5000
+    assert list(server.state.embedded.values()) == [1] * 5000
 
 
 def test_a_write_from_an_exit_handler_still_works(server, space):

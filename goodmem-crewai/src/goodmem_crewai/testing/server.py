@@ -13,16 +13,17 @@ from typing import Any
 
 import lark
 from aiohttp import web
+from typing_extensions import Self
 
-from .embedders import MiniLM, Words
-from .faults import Fault, error, respond
+from .embedders import Embedder
+from .faults import Fault, FaultKind, error, respond
 from .filtering import CastError
 from .routes import ROUTES, Request
-from .store import EMBEDDER_ID, KEY, Memory, RefusedError, Store
+from .state import RefusedError, State
 
 
-class StandIn:
-    """A context manager. Tests set its attributes and read its state directly.
+class Server:
+    """A context manager. The libraries' own tests set its attributes and read its state.
 
     Attributes:
         latency: Seconds for a round trip. A new connection costs one more.
@@ -32,8 +33,10 @@ class StandIn:
         peers: The address of each connection seen.
     """
 
-    def __init__(self, embedder: Words | MiniLM | None = None, tls: ssl.SSLContext | None = None):
-        self.store, self._tls = Store(embedder or Words()), tls
+    def __init__(
+        self, embedder: Embedder | None = None, tls: ssl.SSLContext | None = None, port: int = 0
+    ) -> None:
+        self.state, self._tls, self._port = State(embedder), tls, port
         self.latency, self.rate_limit, self.body_limit = 0.0, math.inf, math.inf
         self.recording, self.count = True, 0
         self.requests: list[Request] = []
@@ -42,11 +45,11 @@ class StandIn:
         self._admitted: deque[float] = deque()
         self.in_flight = self.most_in_flight = 0
 
-    def __enter__(self) -> "StandIn":
+    def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
-        self._loop.run_until_complete(self._start())
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -54,44 +57,19 @@ class StandIn:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
-        self.store.worker.shutdown(cancel_futures=True)
+        self.state.worker.shutdown(cancel_futures=True)
 
-    def fail(self, kind: Any, times: float = 1, **options: Any) -> Fault:
+    def fail(self, kind: FaultKind, times: float = 1, **options: Any) -> Fault:
         self.faults.append(Fault(kind, times, **options))
         return self.faults[-1]
 
-    def add_space(self, name: str | None = None, space_id: str | None = None) -> str:
-        body = {
-            "spaceId": space_id,
-            "name": name or f"space {len(self.store.spaces)}",
-            "spaceEmbedders": [{"embedderId": EMBEDDER_ID}],
-            "defaultChunkingConfig": {"none": {}},
-        }
-        return self.store.add_space(body)["spaceId"]
-
-    def add(self, space_id: str, text: str, metadata: dict[str, Any] | None = None) -> str:
-        """Store someone else's memory, already indexed."""
-        body = {"spaceId": space_id, "contentType": "text/plain", "metadata": metadata}
-        memory = self.store.add(body, text.encode())
-        memory.ready_at = 0
-        return memory.id
-
-    def memories(self, space_id: str) -> list[Memory]:
-        return self.store.select(space_id, None, None)
-
-    def texts(self, space_id: str) -> list[str]:
-        return sorted(memory.text for memory in self.memories(space_id))
-
     def open_connections(self) -> int:
-        return len(self._runner.server.connections)
-
-    def sent(self, route: str) -> list[Any]:
-        return [request.body for request in self.requests if request.route == route]
+        return len(self._runner.server.connections) if self._runner.server else 0
 
     async def _start(self) -> None:
         app = web.Application(client_max_size=2**31)
-        for name, (method, path, _) in ROUTES.items():
-            app.router.add_route(method, path, partial(self._handle, name))
+        for name, route in ROUTES.items():
+            app.router.add_route(route.method, f"/v1{route.path}", partial(self._handle, name))
         app.router.add_get("/standin/count", self._count)
         app.router.add_route("*", "/{rest:.*}", partial(self._handle, "unknown"))
         # Clients hang up on purpose here, which aiohttp would log as an error.
@@ -100,14 +78,17 @@ class StandIn:
             app, access_log=None, logger=quiet, handler_cancellation=True, shutdown_timeout=0.01
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls, backlog=512).start()
+        site = web.TCPSite(
+            self._runner, "127.0.0.1", self._port, ssl_context=self._tls, backlog=512
+        )
+        await site.start()
         self.url = f"http{'s' * bool(self._tls)}://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _count(self, _: web.Request) -> web.Response:
         return web.json_response(self.count)
 
     async def _handle(self, route: str, http: web.Request) -> web.StreamResponse:
-        peer = http.transport.get_extra_info("peername")
+        peer = http.get_extra_info("peername")
         handshake = self.latency * (peer not in self.peers)
         self.peers.add(peer)
         request = await _parsed(route, http)
@@ -129,8 +110,11 @@ class StandIn:
     async def _answer(self, http: web.Request, request: Request) -> web.StreamResponse:
         if request.route == "unknown":
             return web.Response(status=404, text=f"Endpoint {http.method} {http.path} not found")
-        if request.key != KEY:
+        if request.key not in self.state.keys:
             return error(401, "Invalid API key")
+        route = ROUTES[request.route]
+        if route.permission in self.state.keys[request.key]:
+            return error(403, f"Permission denied: {route.permission}")
         now = time.monotonic()
         while self._admitted and self._admitted[0] < now - 1:
             self._admitted.popleft()
@@ -140,7 +124,7 @@ class StandIn:
         if (http.content_length or 0) > self.body_limit:
             return error(413, "Request body too large")
         fault = next((fault for fault in self.faults if fault.strikes(request)), None)
-        serve = partial(ROUTES[request.route][2], self.store, request)
+        serve = partial(route.serve, self.state, request)
         return await respond(http, request, serve, fault)
 
 
@@ -148,11 +132,12 @@ async def _parsed(route: str, http: web.Request) -> Request:
     body, upload = None, b""
     if http.content_type == "multipart/form-data":
         parts = await http.multipart()
-        body = json.loads(await (await parts.next()).read())
-        file = await parts.next()
+        fields: Any = await parts.next()
+        body = json.loads(await fields.read())
+        file: Any = await parts.next()
         upload = bytes(await file.read())
         body["metadata"] = {**(body.get("metadata") or {}), "filename": file.filename}
     elif http.can_read_body:
         body = json.loads(await http.read())
-    key = http.headers.get("x-api-key")
-    return Request(route, http.match_info.get("id"), dict(http.query), body, upload, key)
+    key = http.headers.get("x-api-key", "")
+    return Request(route, http.match_info.get("id", ""), dict(http.query), body, upload, key)

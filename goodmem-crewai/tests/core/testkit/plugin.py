@@ -8,13 +8,22 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from environments import scratch_settings
-from standin import KEY, StandIn
-
 from . import LIBRARY
 
 _scratch = tempfile.TemporaryDirectory()
-os.environ.update(scratch_settings(_scratch.name))
+os.environ.update(
+    ANONYMIZED_TELEMETRY="false",
+    CREWAI_DISABLE_TELEMETRY="true",
+    CREWAI_DISABLE_VERSION_CHECK="true",
+    CREWAI_STORAGE_DIR=os.path.join(_scratch.name, "crewai"),
+    CREWAI_TESTING="true",
+    CREWAI_TRACING_ENABLED="false",
+    DSP_CACHEDIR=os.path.join(_scratch.name, "dsp"),
+    DSPY_CACHEDIR=os.path.join(_scratch.name, "dspy"),
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    OTEL_SDK_DISABLED="true",
+)
 os.environ.pop("OPENAI_API_KEY", None)
 _allowed, _strays = {"127.0.0.1", "localhost", "::1"}, []
 
@@ -25,7 +34,6 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "e2e: runs on the server that the environment names")
-    config.addinivalue_line("markers", "snippets: runs the Python in the docs and the examples")
 
 
 def pytest_sessionstart(session):
@@ -61,10 +69,14 @@ def _isolated(request, monkeypatch):
 @pytest.fixture
 def server(monkeypatch):
     """A stand-in, which the environment points at."""
-    with StandIn() as standin:
+    from .server import KEY, Server  # It imports the framework, which must see the settings above.
+
+    with Server() as standin:
         monkeypatch.setenv("GOODMEM_BASE_URL", standin.url)
         monkeypatch.setenv("GOODMEM_API_KEY", KEY)
         yield standin
+    idle = [fault for fault in standin.faults if not fault.fired]
+    assert not idle, "an injected fault never fired, so the test did not show what it says"
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ STRING: /'([^'\\\n]|\\.)*'/
 %ignore /\s+/
 %ignore /--[^\n]*/
 """
-_OPERATORS = {
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(("=", "=="), operator.eq),
     **dict.fromkeys(("!=", "<>"), operator.ne),
     "<": operator.lt,
@@ -43,7 +43,7 @@ _OPERATORS = {
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _STEP = r'\.(?:([A-Za-z_][A-Za-z0-9_]*)|"([^"]*)")'
 
-Node = Callable[[dict[str, Any]], Any]
+Node = Callable[[dict[Any, Any]], Any]
 
 
 class CastError(Exception):
@@ -65,7 +65,7 @@ def _cast(value: Any, kind: str) -> Any:
 
 
 def _three_valued(nodes: tuple[Node, ...], decisive: bool) -> Node:
-    def evaluate(row: dict[str, Any]) -> bool | None:
+    def evaluate(row: dict[Any, Any]) -> bool | None:
         values = [node(row) for node in nodes]
         return decisive if decisive in values else None if None in values else not decisive
 
@@ -73,7 +73,7 @@ def _three_valued(nodes: tuple[Node, ...], decisive: bool) -> Node:
 
 
 def _unless_null(function: Callable[..., Any], *nodes: Node) -> Node:
-    def evaluate(row: dict[str, Any]) -> Any:
+    def evaluate(row: dict[Any, Any]) -> Any:
         values = [node(row) for node in nodes]
         try:
             return None if None in values else function(*values)
@@ -84,7 +84,7 @@ def _unless_null(function: Callable[..., Any], *nodes: Node) -> Node:
 
 
 @lark.v_args(inline=True)
-class _Compiler(lark.Transformer):
+class _Compiler(lark.Transformer[lark.Token, Node]):
     def either(self, *nodes: Node) -> Node:
         return _three_valued(nodes, True)
 
@@ -125,14 +125,20 @@ class _Compiler(lark.Transformer):
         if not re.fullmatch(rf"\$({_STEP})+", path):
             return lambda row: None
         keys = [plain or quoted for plain, quoted in re.findall(_STEP, path)]
-        return lambda row: functools.reduce(
-            lambda level, key: level.get(key) if isinstance(level, dict) else None, keys, row
-        )
+
+        def evaluate(row: dict[Any, Any]) -> Any:
+            value: Any = row
+            for key in keys:
+                value = value.get(key) if isinstance(value, dict) else None
+            # As with PostgreSQL's JSON_VALUE, a list or an object is NULL.
+            return None if isinstance(value, list | dict) else value
+
+        return evaluate
 
     def cast(self, node: Node, kind: str) -> Node:
         convert = _unless_null(lambda value: _cast(value, kind.upper()), node)
 
-        def evaluate(row: dict[str, Any]) -> Any:
+        def evaluate(row: dict[Any, Any]) -> Any:
             try:
                 return convert(row)
             except CastError:
@@ -152,5 +158,5 @@ def predicate(expression: str | None, strict_casts: bool) -> Callable[[dict[str,
     """Raises ``lark.LarkError`` for an expression that does not parse."""
     if not expression:
         return lambda metadata: True
-    node = _PARSER.parse(expression)
+    node: Any = _PARSER.parse(expression)
     return lambda metadata: node({**metadata, STRICT: strict_casts}) is True

@@ -4,11 +4,10 @@ import re
 
 import pytest
 
+from environments import ROOT
 from snippets import pages, prepare, snippets
-from standin import EMBEDDER_ID, LLM_ID, RERANKER_ID
-from testkit import LIBRARY, ROOT, python
-
-pytestmark = pytest.mark.snippets
+from testkit import LIBRARY, python
+from testkit.server import EMBEDDER_ID, LLM_ID, RERANKER_ID
 
 
 def programs():

@@ -1,4 +1,4 @@
-"""The stand-in's spaces and memories, and their shapes on the wire."""
+"""The stand-in's keys, spaces and memories, and their shapes on the wire."""
 
 import base64
 import hashlib
@@ -6,18 +6,18 @@ import json
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from . import text
-from .embedders import MiniLM, Words
+from .embedders import Embedder, word_counts
 from .filtering import predicate
 
 KEY = "gm_standin_0123456789abcdef"
 EMBEDDER_ID = "e0000000-0000-4000-8000-00000000000e"
-OTHER_EMBEDDER_ID = "e0000000-0000-4000-8000-00000000000f"
 RERANKER_ID = "a0000000-0000-4000-8000-00000000000a"
 LLM_ID = "b0000000-0000-4000-8000-00000000000b"
 OWNER_ID = "c0000000-0000-4000-8000-00000000000c"
@@ -39,35 +39,57 @@ def stamps() -> Json:
     return {"createdAt": now, "updatedAt": now, "createdById": OWNER_ID, "updatedById": OWNER_ID}
 
 
-def only(body: Json, known: set[str]) -> None:
+def refuse_unknown(body: Json, known: set[str]) -> None:
     if unknown := body.keys() - known:
         raise RefusedError(400, f'Unrecognized field "{min(unknown)}"')
 
 
+@dataclass(frozen=True)
+class Chunk:
+    """A piece of a memory, with its vector from each of the space's embedders."""
+
+    id: str
+    number: int
+    piece: text.Piece
+    vectors: dict[str, Any]
+
+
 class Memory:
-    def __init__(self, store: "Store", body: Json, content: bytes) -> None:
-        self.id, self.space_id = body.get("memoryId") or str(uuid.uuid4()), body["spaceId"]
+    def __init__(self, state: "State", body: Json, content: bytes) -> None:
+        self.id: str = body.get("memoryId") or str(uuid.uuid4())
+        self.space_id: str = body["spaceId"]
         self.content, self.content_type = content, body["contentType"]
         self.metadata = json.loads(json.dumps(body.get("metadata") or {}), parse_int=float)
         self.stamps, self.sequence = stamps(), time.monotonic()
-        self.ready_at = self.sequence + store.indexing
-        self._embedder, self._verdicts = store.embedder, {}
-        self._chunking = (
-            body.get("chunkingConfig") or store.space(self.space_id)["defaultChunkingConfig"]
-        )
-        self.text, self.error = "", None
+        self.ready_at = self.sequence + state.indexing
+        space = state.space(self.space_id)
+        self._chunking = body.get("chunkingConfig") or space["defaultChunkingConfig"]
+        self._embedders = {name: state.embedders[name] for name in state.weights(self.space_id)}
+        self._verdicts: dict[object, bool] = {}
+        self.pages: list[str] = []
+        self.error: str | None = None
         try:
-            self.text = text.extract(content, self.content_type)
+            self.pages = text.extract_pages(content, self.content_type)
         except Exception as error:
             self.error = f"Text extraction failed: {error}"
-        if store.unembeddable is not None and store.unembeddable in self.text:
+        self.text = text.PAGE_BREAK.join(self.pages)
+        if state.unembeddable is not None and state.unembeddable in self.text:
             self.error = "Embedding failed: the provider refused the text"
-        self._job = store.worker.submit(lambda: self.chunks) if store.embedder.slow else None
+        # A real model is slow, so it works while the memory is PENDING and not in a search.
+        slow = any(embed is not word_counts for embed in self._embedders.values())
+        self._job = state.worker.submit(self._embed) if slow else None
 
     @cached_property
-    def chunks(self) -> list[tuple[str, str, Any]]:
-        pieces = text.chunks(self.text, self._chunking)
-        return [(str(uuid.uuid4()), piece, self._embedder.embed(piece)) for piece in pieces]
+    def chunks(self) -> list[Chunk]:
+        return [
+            Chunk(
+                str(uuid.uuid4()),
+                number,
+                piece,
+                {name: embed(piece.text) for name, embed in self._embedders.items()},
+            )
+            for number, piece in enumerate(text.cut(self.pages, self._chunking))
+        ]
 
     def passes(self, test: Callable[[Json], bool]) -> bool:
         if test not in self._verdicts:
@@ -80,7 +102,7 @@ class Memory:
             return "PENDING"
         return "FAILED" if self.error else "COMPLETED"
 
-    def json(self, content: bool = False, history: bool = False, new: bool = False) -> Json:
+    def json(self, content: object = False, history: object = False, new: bool = False) -> Json:
         shape = {
             "memoryId": self.id,
             "spaceId": self.space_id,
@@ -100,8 +122,8 @@ class Memory:
         if content:
             shape["originalContent"] = base64.b64encode(self.content).decode()
         if history and self.status == "FAILED":
-            job = {"jobId": 1, "jobType": "DOCUMENT_PROCESSING", "status": "BACKGROUND_JOB_FAILED"}
-            job |= {"attempts": 1, "maxAttempts": 1, "lastError": self.error}
+            job: Json = {"jobId": 1, "jobType": "DOCUMENT_PROCESSING", "lastError": self.error}
+            job |= {"status": "BACKGROUND_JOB_FAILED", "attempts": 1, "maxAttempts": 1}
             shape["processingHistory"] = {"latestJob": job}
         return shape
 
@@ -109,11 +131,18 @@ class Memory:
     def _sha(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
+    def _embed(self) -> None:
+        try:
+            _ = self.chunks
+        except Exception as error:
+            self.error = f"Embedding failed: {error!r}"
 
-class Store:
-    """The state, and the switches for behaviour that is slow, broken or unknown.
+
+class State:
+    """The data, and the switches for behaviour that is slow, broken or unknown.
 
     Attributes:
+        keys: Each key that is accepted, with the permissions that it lacks.
         indexing: Seconds until a new memory is searchable.
         unembeddable: New memories that contain this text end ``FAILED``.
         grpc_codes: Whether an item of a batch fails with a gRPC code and not an HTTP one.
@@ -122,8 +151,10 @@ class Store:
         embedded: How many times each id was accepted for embedding.
     """
 
-    def __init__(self, embedder: Words | MiniLM) -> None:
-        self.embedder, self.worker = embedder, ThreadPoolExecutor(1)
+    def __init__(self, embedder: Embedder | None) -> None:
+        self.embedders = {EMBEDDER_ID: embedder or word_counts}
+        self.worker = ThreadPoolExecutor(1)
+        self.keys: dict[str, Collection[str]] = {KEY: ()}
         self.spaces: dict[str, Json] = {}
         self.memories: dict[str, Memory] = {}
         self._by_space: dict[str, dict[str, Memory]] = {}
@@ -137,6 +168,10 @@ class Store:
             raise RefusedError(404, "Space not found")
         return self.spaces[space_id]
 
+    def weights(self, space_id: str) -> dict[str, float]:
+        links = self.space(space_id)["spaceEmbedders"]
+        return {link["embedderId"]: link["defaultRetrievalWeight"] for link in links}
+
     def memory(self, memory_id: str) -> Memory:
         if memory_id not in self.memories:
             raise RefusedError(404, "Memory not found")
@@ -149,22 +184,24 @@ class Store:
         return [m for m in memories if m.passes(matches) and (not status or status == m.status)]
 
     def add_space(self, body: Json) -> Json:
-        only(body, {"name", "spaceEmbedders", "defaultChunkingConfig", "labels", "spaceId"})
+        refuse_unknown(
+            body, {"name", "spaceEmbedders", "defaultChunkingConfig", "labels", "spaceId"}
+        )
         space_id = body.get("spaceId") or str(uuid.uuid4())
-        embedders = [item["embedderId"] for item in body["spaceEmbedders"]]
-        if not embedders or not {EMBEDDER_ID, OTHER_EMBEDDER_ID}.issuperset(embedders):
+        links = body["spaceEmbedders"]
+        if not links or any(link["embedderId"] not in self.embedders for link in links):
             raise RefusedError(400, "Embedder not found")
         if space_id in self.spaces:
             raise RefusedError(409, "A space with this ID already exists")
         self.check_name(body["name"])
-        link = {"spaceId": space_id, "defaultRetrievalWeight": 1.0, **stamps()}
+        defaults = {"spaceId": space_id, "defaultRetrievalWeight": 1.0, **stamps()}
         self._by_space[space_id] = {}
         self.spaces[space_id] = {
             "spaceId": space_id,
             "name": body["name"],
             "labels": body.get("labels") or {},
             "ownerId": OWNER_ID,
-            "spaceEmbedders": [{"embedderId": embedder, **link} for embedder in embedders],
+            "spaceEmbedders": [defaults | link for link in links],
             "defaultChunkingConfig": body["defaultChunkingConfig"],
             **stamps(),
         }
@@ -182,7 +219,7 @@ class Store:
         del self.spaces[space_id], self._by_space[space_id]
 
     def validate(self, body: Json) -> None:
-        only(body, _MEMORY_FIELDS)
+        refuse_unknown(body, _MEMORY_FIELDS)
         if len(body.get("metadata") or {}) > 50:
             raise RefusedError(400, "metadata may have at most 50 keys")
 
@@ -193,11 +230,10 @@ class Store:
             or (body.get("originalContent") or "").encode()
             or base64.b64decode(body.get("originalContentB64") or "")
         )
-        if not content.strip():
+        if not content or content.isspace():
             raise RefusedError(400, "originalContent must not be empty")
         if body.get("memoryId") in self.memories:
             raise RefusedError(409, "A memory with this ID already exists")
-        self.space(body["spaceId"])
         memory = Memory(self, body, content)
         self.memories[memory.id] = self._by_space[memory.space_id][memory.id] = memory
         self.embedded[memory.id] += 1

@@ -1,0 +1,262 @@
+"""Runs on the server that the environment names. docs/assumptions.md explains each ``assumed``."""
+
+import os
+import uuid
+from types import SimpleNamespace
+
+import pytest
+from goodmem import MemoryCreationRequest
+from goodmem_core import batches, files, filters, memories, spaces
+from goodmem_core.connection import Connection
+from goodmem_core.documents import text_documents
+from goodmem_core.errors import GoodMemError, GoodMemIngestionError
+from goodmem_core.ingest import Ingestion
+from goodmem_core.replies import in_order, item_error
+from goodmem_core.scope import Scope
+from goodmem_core.search import MAX_DEFAULT_DEPTH, MAX_QUERY, Searcher
+from goodmem_core.sync import sync
+
+from operations import SEARCHES, save
+from testkit import UNKNOWN_ID, pdf
+
+REQUIRED = ("GOODMEM_BASE_URL", "GOODMEM_API_KEY", "GOODMEM_EMBEDDER_ID")
+TLS = {"verify_ssl": os.getenv("GOODMEM_VERIFY_SSL", "").lower() != "false"}
+
+pytestmark = [
+    pytest.mark.e2e,
+    pytest.mark.timeout(900),
+    pytest.mark.skipif(not all(map(os.getenv, REQUIRED)), reason=f"set {', '.join(REQUIRED)}"),
+]
+
+
+def optional(variable):
+    return os.getenv(variable) or pytest.skip(f"set {variable}")
+
+
+@pytest.fixture(scope="module")
+def home():
+    connection, name = Connection(**TLS), f"e2e [{uuid.uuid4()}]?"
+    space = spaces.create_space(connection, name, os.environ["GOODMEM_EMBEDDER_ID"])["space_id"]
+    yield connection, space, name
+    spaces.delete_space(connection, Scope(), space)
+    assert space not in [
+        found["space_id"] for found in spaces.list_spaces(connection, Scope(), 10**6)
+    ]
+
+
+@pytest.fixture
+def live(home):
+    """The suite's one space, through a filter that only this test has."""
+    connection, space, name = home
+    tag = {"test": str(uuid.uuid4())}
+    scope = Scope.of(space, tag)
+
+    def found(condition=None):
+        listed = memories.iter_memories(connection, scope.narrowed(condition), content=True)
+        return [memory.original_content.decode() for memory in listed]
+
+    def create(*ids, metadata=tag):
+        requests = [
+            MemoryCreationRequest(
+                memory_id=i, space_id=space, original_content="x", metadata=metadata
+            )
+            for i in ids
+        ]
+        return in_order(
+            connection.call(lambda sdk: sdk.memories.batch_create(requests=requests)), len(ids)
+        )
+
+    return SimpleNamespace(
+        connection=connection,
+        space=space,
+        name=name,
+        tag=tag,
+        scope=scope,
+        found=found,
+        create=create,
+        add=lambda *items: Ingestion(connection, space).run(text_documents(scope, items)),
+        search=lambda query, k, **o: Searcher.of(connection, scope, **o).search(query, k),
+    )
+
+
+@pytest.mark.parametrize("interface", SEARCHES)
+def test_what_is_saved_twice_is_found_once(live, interface):
+    documents = [(text, live.tag) for text in ("The cat sleeps on the sofa.", "Invoices are due.")]
+    assert save(live.space, documents, **TLS) == save(live.space, documents, **TLS)
+    hits, partial = SEARCHES[interface](
+        live.space, "the sleeping cat", k=5, metadata_filter=live.tag, **TLS
+    )
+    assert ([hit["text"] for hit in hits], partial) == ([text for text, _ in documents], False)
+
+
+def test_a_collection_follows_its_folder(live, tmp_path):
+    for days in (30, 14):
+        (tmp_path / "returns.md").write_text(f"Returns within {days} days.")
+        assert sync(live.connection, live.scope, tmp_path, "e2e").added == ["returns.md"]
+    [hit] = live.search("returns", 5).hits
+    assert (hit.source, hit.text) == ("returns.md", "Returns within 14 days.")
+
+
+def test_an_llm_answers(live):
+    live.add("The canary is called Oryx.")
+    assert live.search(
+        "What is the canary called?", 1, llm_id=optional("GOODMEM_LLM_ID")
+    ).abstract_reply
+
+
+@pytest.mark.parametrize("key", ["user-id", "first name", "größe", "2026"])
+def test_assumed_quoted_keys(live, key):
+    live.add(("yes", {key: "a"}), ("no", {key: "b"}))
+    assert live.found({key: "a"}) == ["yes"]
+
+
+def test_assumed_dots_nest(live):
+    live.add(("nested", {"org": {"id": "x"}}), ("flat", {"org.id": "x"}))
+    assert live.found({"org.id": "x"}) == ["nested"]
+
+
+@pytest.mark.parametrize("value", ["C:\\new\\table", "\\", "a\\'b\\\\", "O'Brien"])
+def test_assumed_backslashes(live, value):
+    live.add(("yes", {"v": value}), ("no", {"v": value.replace("\\n", "\n") + " "}))
+    assert live.found({"v": value}) == live.found(filters.one_of("v", [value, "x"])) == ["yes"]
+
+
+def test_assumed_literals(live):
+    live.add(("yes", {"n": -0.0000001, "on": True}), ("no", {"n": 0, "on": False}))
+    assert live.found({"n": -1e-7}) == live.found({"on": True}) == ["yes"]
+    assert len(live.found(filters.all_of())) == 2
+
+
+def test_assumed_only_absent_and_null_are_missing(live):
+    values = {"null": None, "flag": False, "number": 0, "text": "", "list": [1]}
+    live.add("absent", *((text, {"v": value}) for text, value in values.items()))
+    assert sorted(live.found(filters.missing("v"))) == ["absent", "null"]
+
+
+def test_assumed_a_failing_cast_is_no_silent_miss(live):
+    live.add(("number", {"mixed": 5}), ("text", {"mixed": "abc"}))
+    try:
+        outcome = Searcher(live.connection, live.scope.narrowed({"mixed": 5})).fetch("number", 5)
+    except GoodMemError:
+        return
+    assert outcome.partial or [hit.text for hit in outcome.hits] == ["number"]
+
+
+def test_assumed_filters_act_before_the_limit(live):
+    live.add(*(f"cat number {n}" for n in range(60)), ("a tax form", {"rare": True}))
+    outcome = Searcher(live.connection, live.scope.narrowed({"rare": True})).search("cat", 1)
+    assert [hit.text for hit in outcome.hits] == ["a tax form"]
+
+
+def test_assumed_long_filters(live):
+    live.add(("yes", {"v": "x"}))
+    assert live.found(filters.one_of("v", ["x", *(uuid.uuid4() for _ in range(99))])) == ["yes"]
+
+
+def test_assumed_search_limits(live):
+    live.add("A long text about cats. " * 100)
+    outcome = live.search("cats " * (MAX_QUERY // 5), MAX_DEFAULT_DEPTH)
+    assert not outcome.partial
+    assert len(outcome.hits) > 1
+    assert all(hit.metadata == live.tag for hit in outcome.hits)
+
+
+def test_assumed_lower_vector_scores_are_better(live):
+    live.add("Invoices are due in March.", "The cat sleeps.")
+    assert live.search("The cat sleeps.", 2).hits[0].text == "The cat sleeps."
+
+
+def test_assumed_a_reranker_returns_more_than_ten(live):
+    reranker = optional("GOODMEM_RERANKER_ID")
+    live.add(*(f"Invoice {n} is due." for n in range(14)), "The cat sleeps.")
+    outcome = live.search("The cat sleeps.", 12, reranker_id=reranker)
+    assert (len(outcome.hits), outcome.reranked, outcome.hits[0].text) == (
+        12,
+        True,
+        "The cat sleeps.",
+    )
+
+
+def test_assumed_one_missing_space_is_no_silent_miss(live):
+    with pytest.raises(GoodMemError) as caught:
+        Searcher(live.connection, Scope.of([live.space, UNKNOWN_ID])).search("cat", 1)
+    assert caught.value.code in ("not_found", "forbidden")
+
+
+def test_assumed_batch_order_and_conflict_code(live):
+    old, new = str(uuid.uuid4()), str(uuid.uuid4())
+    live.create(old)
+    first, second = live.create(new, old)
+    assert (first.memory.memory_id, item_error(second).code) == (new, "conflict")
+
+
+def test_assumed_batch_miss_code(live):
+    [known] = live.add("x")
+    assert list(batches.look_up(live.connection, [UNKNOWN_ID, known], batches.Pace())) == [known]
+    batches.delete_ids(live.connection, live.space, [UNKNOWN_ID, known])
+    assert live.found() == []
+
+
+def test_assumed_batch_size(live):
+    live.add(*(f"{n} " + "word " * 820 for n in range(batches.MAX_ITEMS)))
+    assert len(live.found()) == batches.MAX_ITEMS
+
+
+def test_assumed_an_id_can_be_reused(live):
+    [memory_id] = live.add("again")
+    memories.delete_memory(live.connection, Scope(), memory_id)
+    assert (live.add("again"), live.found()) == ([memory_id], ["again"])
+
+
+def test_assumed_not_found_has_goodmems_body(live):
+    for request in (
+        lambda sdk: sdk.memories.get(id=UNKNOWN_ID),
+        lambda sdk: sdk.spaces.get(id=UNKNOWN_ID),
+    ):
+        with pytest.raises(GoodMemError) as caught:
+            live.connection.call(request)
+        assert caught.value.code == "not_found"
+
+
+def test_assumed_text_and_metadata_survive(live):
+    metadata = {"big": 2**53, "deep": {"list": [1, 2.5, None, "é"]}, "null": None}
+    live.add(("Grüße 日本語 😀", metadata))
+    assert live.found() == ["Grüße 日本語 😀"]
+    assert live.search("Grüße", 1).hits[0].metadata == metadata | live.tag
+
+
+def test_assumed_content_types(live, tmp_path):
+    samples = {".json": '{"a": "text"}', ".xml": "<a>text</a>", ".html": "<p>text</p>"}
+    for suffix in files._TEXT_TYPES:
+        (tmp_path / f"a{suffix}").write_text(samples.get(suffix, "text"))
+    (tmp_path / "a.pdf").write_bytes(pdf("text"))
+    added = sync(live.connection, live.scope, tmp_path, "types").added
+    assert sync(live.connection, live.scope, tmp_path, "types").unchanged == added
+
+
+def test_assumed_an_unreadable_file_fails_with_a_reason(live, tmp_path):
+    (tmp_path / "broken.pdf").write_bytes(b"%PDF-1.4 and nothing more")
+    with pytest.raises(GoodMemIngestionError) as caught:
+        sync(live.connection, live.scope, tmp_path, "broken")
+    assert "no reason" not in str(caught.value)
+
+
+def test_assumed_listings_sort_by_age(live):
+    ids = [live.add(text)[0] for text in "abc"]
+    newest = memories.iter_memories(live.connection, live.scope, page_size=2, newest_first=True)
+    assert [memory.memory_id for memory in newest] == ids[::-1]
+
+
+def test_assumed_a_star_matches_any_part_of_a_name(live):
+    reused = spaces._reusable(
+        live.connection, Scope(), live.name, os.environ["GOODMEM_EMBEDDER_ID"].lower()
+    )
+    assert reused["space_id"] == live.space
+
+
+def test_assumed_a_selector_deletes_what_it_matches(live):
+    live.add(("a", {"tenant": "a"}), ("b", {"tenant": "b"}))
+    assert batches.delete_all(live.connection, live.scope.narrowed({"tenant": "a"})) == 1
+    assert live.found() == ["b"]
+    batches.delete_all(live.connection, Scope.of(live.space))
+    assert live.found() == []
