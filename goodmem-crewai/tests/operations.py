@@ -27,6 +27,7 @@ def save(space, documents, **options):
 def failure_of(result):
     """What a returned value says went wrong, if anything."""
     if isinstance(result, ToolFailure):
+        assert (result.reason == ToolFailureReason.USAGE_LIMIT) == ("HTTP 429" in result.message)
         assert (result.reason == ToolFailureReason.INVALID_INPUT) == ("must be" in result.message)
         return result.message
     if isinstance(result, str) and result.startswith("{") and json.loads(result).get("partial"):
@@ -92,9 +93,13 @@ def knowledge(w):
     return built
 
 
+def reader(w):
+    return gm.GoodMemKnowledge(w.space, allow_reset=True, **w.options)
+
+
 def memory(w):
     w.server.state.remove(w.memory)
-    built = gm.GoodMemMemory(w.space, **w.options)
+    built = gm.GoodMemMemory(w.space, allow_reset=True, **w.options)
     w.memory = built.remember("the cat sat").id
     return built
 
@@ -116,10 +121,10 @@ OPERATIONS = {
         lambda w: partial(gm.GoodMemKnowledge, w.space, w.folder / "fact.pdf", "c", **w.options),
     ),
     "knowledge.sync": ("write", lambda w: knowledge(w).sync),
-    "knowledge.query": ("search", lambda w: partial(knowledge(w).query, ["cat"])),
-    "knowledge.aquery": ("search", lambda w: partial(knowledge(w).aquery, ["cat"])),
-    "knowledge.reset": ("delete memory", lambda w: knowledge(w).reset),
-    "knowledge.areset": ("delete memory", lambda w: knowledge(w).areset),
+    "knowledge.query": ("search", lambda w: partial(reader(w).query, ["cat"])),
+    "knowledge.aquery": ("search", lambda w: partial(reader(w).aquery, ["cat"])),
+    "knowledge.reset": ("delete memory", lambda w: reader(w).reset),
+    "knowledge.areset": ("delete memory", lambda w: reader(w).areset),
     "memory built": ("check", lambda w: partial(gm.GoodMemMemory, w.space, **w.options)),
     "memory.remember": ("write", lambda w: partial(memory(w).remember, "new fact")),
     "memory.aremember": ("write", lambda w: partial(memory(w).aremember, "new fact")),

@@ -1,12 +1,15 @@
 """CrewAI keeps checkpoint state for the whole process, so each step has its own."""
 
+import gzip
 import os
 
+import crewai
 import pytest
+from packaging.version import Version
 
 from goodmem_crewai import GoodMemSearchTool
-from testkit import python
-from testkit.server import KEY
+from testkit import TESTS, python
+from testkit.server import KEY, LLM_ID
 
 PRELUDE = """
 import glob, os, sys
@@ -114,7 +117,7 @@ def test_a_filter_whose_keys_look_like_credentials_comes_back_whole(server, spac
     save = """
 os.environ["TENANT"] = "tenant-a"
 own = {"metadata_filter": {"session": "tenant-a", "token": "tenant-a"}}
-knowledge, tools = GoodMemKnowledge(space, [], "h", **own), make_goodmem_tools(space, **own)
+knowledge, tools = GoodMemKnowledge(space, **own), make_goodmem_tools(space, **own)
 save(crew(agent(knowledge=knowledge, tools=tools), tasks=TASKS), "one")
 """
     search = """
@@ -151,17 +154,95 @@ Steps(memory=memory.scope("/a"), checkpoint=when).kickoff()
     assert "['fact of a']" in step(flow + recall)
 
 
-def test_the_knowledge_factory_also_brings_knowledge_back(step):
+def test_the_knowledge_factory_does_not_take_over_a_plain_restore(step):
     step(
         "save(crew(agent(knowledge=GoodMemKnowledge(space, 'handbook', 'h')), tasks=TASKS), 'one')"
     )
+    use = "use_goodmem_knowledge(space, 'shop')\n"
+    assert "restore_checkpoint" in step(use + refusal("Crew.from_checkpoint(saved('one'))"))
+    query = "print(restore_checkpoint(Crew, saved('one')).agents[0].knowledge.query(['refund']))"
+    assert "[refunds.md] The refund limit" in step(use + query)
+
+
+def test_threads_that_restore_at_once_each_keep_their_own_key(server, step):
+    server.state.keys |= {"key-of-a": (), "key-of-b": ()}
+    step("OWNER = 'crew'" + EVERYTHING)
+    server.latency = 0.02
+    server.requests.clear()
     code = """
-use_goodmem_knowledge(space, "shop")
-team = Crew.from_checkpoint(saved("one"))
-team.kickoff()
-print(team.agents[0].llm.prompts)
+from concurrent.futures import ThreadPoolExecutor
+
+def restore(name):
+    connection = GoodMemConnection(base_url=url, api_key=f"key-of-{name}")
+    team = restore_checkpoint(Crew, saved("one"), connection=connection)
+    team.agents[0].knowledge.query([name])
+    team.agents[0].tools[0].run(query=name)
+    team.memory.recall(name)
+
+with ThreadPoolExecutor(2) as pool:
+    list(pool.map(restore, "ab" * 5))
 """
-    assert "[refunds.md] The refund limit" in step(code)
+    step(code, False)
+    searches = [(r.body["message"], r.key[-1]) for r in server.requests if r.route == "retrieve"]
+    assert sorted(searches) == [("a", "a")] * 15 + [("b", "b")] * 15
+
+
+def test_a_store_and_its_sources_come_back_from_sqlite_and_can_be_saved_again(step):
+    prelude = """
+import sqlite3
+from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource
+from crewai.state.provider.sqlite_provider import SqliteProvider
+from crewai.state.provider import sqlite_provider as sql
+if sqlite3.sqlite_version_info < (3, 45):  # It has no jsonb(), which CrewAI writes with.
+    sql._INSERT = sql._INSERT.replace("jsonb(", "json(")
+sources = [StringKnowledgeSource(content="A refund source.")]
+rows = lambda: list(sqlite3.connect("c.db").execute("select id from checkpoints order by rowid"))
+"""
+    save = """
+store = GoodMemStore(space).where({"tenant": "t", "token": "x"})
+store.add("A refund note.")
+knowledge = GoodMemKnowledge(store, collection_name="s", sources=sources)
+tools = make_goodmem_tools(store, llm_id=LLM_ID, llm_options={"gen_token_budget": 77})
+team = crew(agent(knowledge=knowledge, tools=tools), tasks=TASKS, memory=GoodMemMemory(store))
+team.checkpoint = CheckpointConfig(location="c.db", provider=SqliteProvider())
+team.kickoff()
+"""
+    resume = """
+before = len(rows())
+team = restore_checkpoint(Crew, CheckpointConfig(restore_from=f"c.db#{rows()[0][0]}"))
+[worker] = team.agents
+team.kickoff()
+print(worker.llm.prompts, worker.tools[0].run(query="refund"), worker.tools[0].llm_options)
+print("saved again:", len(rows()) > before)
+"""
+    step(f"LLM_ID = {LLM_ID!r}" + prelude + save)
+    output = step(prelude + resume + refusal("worker.knowledge.sync()"))
+    for part in ("A refund source.", "A refund note.", "77", "saved again: True", "assign them"):
+        assert part in output
+    assert "for the tool" not in output
+
+
+def test_a_checkpoint_of_the_last_release_opens(server, step, tmp_path):
+    # CrewAI itself cannot open what a much older CrewAI wrote.
+    written_by = "1.15.9" if Version(crewai.__version__) < Version("1.15.56") else "1.15.56"
+    server.load_golden(TESTS / "golden/crew-0.5.json")
+    text = gzip.decompress(
+        (TESTS / f"golden/checkpoint-0.5-crewai-{written_by}.json.gz").read_bytes()
+    )
+    (tmp_path / "one/main").mkdir(parents=True)
+    (tmp_path / "one/main/old.json").write_bytes(text.replace(b"@FOLDER@", b"."))
+    code = """
+team = restore_checkpoint(Crew, saved("one"))
+first, second = team.agents
+team.kickoff()
+print(second.llm.prompts, team.memory.recency_weight)
+print(first.knowledge.query(["terms"]), first.tools[0].run(query="leave"))
+print("sliced:", [match.record.content for match in first.memory.recall("refund")])
+"""
+    output = step(code)
+    for part in ("[faqs.md] Refunds", "$740", "] 0.0", "[terms.pdf, p. 1]", '"Leave is 25 days."'):
+        assert part in output
+    assert "sliced: ['The refund desk opens at nine.']" in output
 
 
 def test_a_storage_that_crewai_cannot_save_is_reported(step):

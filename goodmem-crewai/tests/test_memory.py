@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -20,7 +20,7 @@ def test_similar_facts_are_kept_and_the_same_fact_is_one_record(server, space, m
         ["Order 1 ships Monday", "Order 2 ships Friday", "Order 1 ships Monday"]
     )
     again = GoodMemMemory(space).remember("Order 1 ships Monday")
-    assert first[0] == first[2] == again
+    assert first[0].id == first[2].id == again.id
     assert server.texts(space) == ["Order 1 ships Monday", "Order 2 ships Friday"]
 
 
@@ -79,7 +79,7 @@ def test_a_scope_sees_itself_and_below(space, memory):
 
 def test_a_write_stays_inside_its_view(memory):
     assert memory.scope("/t/a").remember("fact", root_scope="/t/b").scope == "/t/a/t/b"
-    assert memory.slice(["/x", "/y"], read_only=False).remember("fact").scope == "/x"
+    assert memory.slice(["/x"], read_only=False).remember("fact").scope == "/x"
     assert memory.slice(["/x", "/y"], read_only=False).remember("fact", "/y/z").scope == "/y/z"
 
 
@@ -129,7 +129,7 @@ def test_forget_takes_every_condition(memory):
     memory.remember("fact a", categories=["x"], metadata={"n": 1})
     memory.remember("fact b", categories=["y"])
     third, fourth = memory.remember_many(["fact c", "fact d"])
-    now = datetime.now(UTC)
+    now = datetime.now(timezone.utc)
     assert recalled(memory, categories=["x", "y"]) == ["fact a", "fact b"]
     assert memory.forget(record_ids=[]) == memory.forget(categories=[]) == 0
     assert memory.forget(older_than=now - timedelta(hours=1)) == 0

@@ -122,15 +122,15 @@ def test_failures_that_crewai_swallows_are_logged_and_emitted(server, memory, ca
 
 def test_crewai_has_no_memory_method_that_we_have_not_considered():
     """A new one might embed, or call a part of the storage that our backend lacks."""
-    inherited = {"close", "drain_writes", "info", "list_categories", "list_records", "list_scopes"}
+    inherited = {"drain_writes", "info", "list_categories", "list_records", "list_scopes"}
     public = {
         n
         for n, v in vars(Memory).items()
         if inspect.isfunction(v) and not n.startswith(("_", "model_"))
     }
     assert public - vars(GoodMemMemory).keys() == inherited
-    for name in ("remember_many", "recall", "update", "slice", "tree", "reset"):
+    for name in public - inherited:
         ours, theirs = (
             inspect.signature(getattr(c, name)).parameters for c in (GoodMemMemory, Memory)
         )
-        assert list(ours) == list(theirs)
+        assert list(ours)[: len(theirs)] == list(theirs)

@@ -2,7 +2,7 @@ import asyncio
 import copy
 import pickle
 import uuid
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 import pytest
 from crewai import Knowledge
@@ -28,12 +28,24 @@ def contents(results):
 def test_the_exports_are_pinned():
     tools = "CreateMemory CreateSpace DeleteMemory DeleteSpace GetMemory GetSpace ListEmbedders"
     tools += " ListMemories ListRerankers ListSpaces Search UpdateSpace UploadFile"
-    errors = ("", "Filter", "Id", "Ingestion", "Input", "Upload")
+    errors = ("", "Filter", "Id", "IndexingTimeout", "Ingestion", "Input", "Permission", "Upload")
+    options = (
+        "Answer",
+        "Connection",
+        "Knowledge",
+        "Memory",
+        "Search",
+        "Storage",
+        "Sync",
+        "ToolSet",
+    )
     assert set(goodmem_crewai.__all__) == {
         *(f"GoodMem{name}Tool" for name in tools.split()),
         *(f"GoodMem{name}Error" for name in errors),
         *("GoodMemConnection", "GoodMemKnowledge", "GoodMemKnowledgeStorage", "GoodMemMemory"),
-        *("SyncReport", "filters", "make_goodmem_tools", "restore_checkpoint"),
+        *(f"{name}Options" for name in options),
+        *("GoodMemStore", "StoredDocument", "RetrievalHit", "RetrievalOutcome", "RetrievalStatus"),
+        *("FailedItem", "SyncReport", "filters", "make_goodmem_tools", "restore_checkpoint"),
         *("use_goodmem_knowledge", "wait_for_memories"),
     }
 
@@ -50,6 +62,7 @@ def test_a_stored_passage_reaches_the_prompt(space):
 
 def test_a_result_has_the_documented_keys(server, space):
     memory_id = server.add(space, "cat", {"source": "a.md", "memory_id": "forged"})
+    stamp = server.state.memory(memory_id).stamps["createdAt"]
     assert GoodMemKnowledgeStorage(uuid.UUID(space)).search(["cat"]) == [
         {
             "id": server.state.memory(memory_id).chunks[0].id,
@@ -59,6 +72,8 @@ def test_a_result_has_the_documented_keys(server, space):
                 "memory_id": memory_id,
                 "space_id": space,
                 "source": "a.md",
+                "chunk_index": 0,
+                "created_at": datetime.fromtimestamp(stamp / 1000, timezone.utc).isoformat(),
                 "raw_score": -1,
                 "score_kind": "vector",
                 "goodmem_partial": False,
@@ -121,7 +136,7 @@ def test_a_changed_filter_takes_effect(server, space):
 
 
 def test_a_filter_is_the_objects_own_and_survives_a_dump(server, space):
-    mapping = {"tenant": "a", "run": datetime(2026, 1, 1, tzinfo=UTC)}
+    mapping = {"tenant": "a", "run": datetime(2026, 1, 1, tzinfo=timezone.utc)}
     storage = GoodMemKnowledgeStorage(space, metadata_filter=mapping)
     storage.save(["a's"])
     mapping["tenant"] = "b"
@@ -131,8 +146,9 @@ def test_a_filter_is_the_objects_own_and_survives_a_dump(server, space):
 
 def test_a_connection_cannot_be_changed_without_effect(space):
     storage = GoodMemKnowledgeStorage(space)
-    with pytest.raises(ValueError, match="frozen"):
-        storage.api_key = "other"
+    with pytest.raises(ValueError, match="frozen") as caught:
+        storage.api_key = KEY
+    assert KEY not in everything_in(caught.value)
     with pytest.raises(ValueError, match="build a new object"):
         storage.model_copy(update={"api_key": "other"})
 
@@ -193,6 +209,6 @@ def test_copies_work_and_hold_no_key(server, space, injected):
     ],
 )
 def test_a_misspelt_option_is_refused_without_showing_the_key(space, build, wrong):
-    with pytest.raises(ValueError, match=next(iter(wrong))) as caught:
+    with pytest.raises(goodmem_crewai.GoodMemInputError, match=next(iter(wrong))) as caught:
         build(space, api_key=KEY, **wrong)
-    assert KEY not in everything_in(caught.value) + caught.value.json()
+    assert KEY not in everything_in(caught.value)

@@ -47,7 +47,7 @@ def run(one, **arguments):
 
 
 def test_the_schemas_are_pinned(everything):
-    made = list(everything().values())
+    made = list(everything(all_spaces=True).values())
     assert [one.name for one in made] == list(SCHEMAS)
     for one in made:
         schema, (required, optional) = one.args_schema.model_json_schema(), SCHEMAS[one.name]
@@ -134,11 +134,11 @@ def test_every_tool_together_cannot_reach_another_tenant_or_space(
             for n in ("UpdateSpace", "DeleteSpace")
             for i in (space, other)
         ),
-        run(made["CreateSpace"], name="other"),
         run(made["CreateMemory"], text_content="x", metadata={"goodmem_source": "forged"}),
         run(made["CreateMemory"], text_content="x", metadata="tenant=b"),
     ]
     assert all(isinstance(result, ToolFailure) for result in refused)
+    assert "CreateSpace" not in made
     mine = [
         run(
             made["CreateMemory"], text_content="my secret", metadata={"tenant": "b"}, space_id=other
@@ -188,7 +188,7 @@ def test_an_llms_answer_comes_beside_the_passages(server, space):
 def test_a_failed_reranker_or_llm_leaves_the_passages_flagged(server, space, broken):
     server.add(space, "cat")
     found = run(tool("Search", space_ids=space, **{broken: UNKNOWN_ID}), query="cat")
-    assert list(found) == ["results", "partial", "statuses"]
+    assert list(found) == ["results", "total_results", "partial", "statuses", "warning"]
     assert (found["results"][0]["chunk_text"], found["partial"]) == ("cat", True)
 
 
@@ -225,6 +225,50 @@ def test_a_spaces_life(server):
         "b": "2"
     }
     assert run(tool("DeleteSpace"), space_id=space) == {"space_id": space, "deleted": True}
-    assert run(tool("ListSpaces")) == {"spaces": [], "truncated": False}
+    assert run(tool("ListSpaces")) == {"spaces": [], "returned": 0, "truncated": False}
     server.add_embedder()
     assert run(tool("ListEmbedders", max_items=1))["truncated"]
+
+
+@pytest.mark.parametrize("empty", [{}, "{}", " "], ids=repr)
+def test_empty_labels_from_a_model_mean_unused(space, empty):
+    run(tool("UpdateSpace"), space_id=space, merge_labels={"a": "1"}, replace_labels=empty)
+    renamed = run(tool("UpdateSpace"), space_id=space, name="new", replace_labels=empty)
+    assert (renamed["name"], renamed["labels"]) == ("new", {"a": "1"})
+
+
+def test_allow_forget_deletes_a_note_but_no_file_or_space(store, handbook):
+    store.sync(handbook, collection="c")
+    _, write, forget = make_goodmem_tools(store, allow_forget=True)
+    write.run("note")
+    file, note = (run(forget, memory_id=document.memory_id) for document in store.documents())
+    assert (file.code, note["deleted"]) == ("forbidden", True)
+
+
+def test_two_sets_can_be_told_apart_and_a_prefix_is_checked(store):
+    made = make_goodmem_tools(store, prefix="Hr", description="the HR handbook")
+    assert all("It works on: the HR handbook." in one.description for one in made)
+    with pytest.raises(GoodMemInputError, match="prefix"):
+        make_goodmem_tools(store, prefix="two words")
+
+
+def test_all_spaces_keeps_a_stores_filter(server, store):
+    other = server.add_space()
+    for tenant in "ab":
+        server.add(other, tenant, {"tenant": tenant})
+    made = make_goodmem_tools(store.where({"tenant": "a"}), allow_admin=True, all_spaces=True)
+    [listing] = (one for one in made if one.name == "GoodMemListMemories")
+    assert [m["metadata"] for m in run(listing, space_id=other)["memories"]] == [{"tenant": "a"}]
+
+
+def test_a_listing_without_max_items_has_no_end(server):
+    for _ in range(101):
+        server.add_space()
+    listing = run(tool("ListSpaces", max_items=None))
+    assert (listing["returned"], listing["truncated"]) == (101, False)
+
+
+def test_a_json_project_names_a_tool_as_it_is_imported(server, space):
+    server.add(space, "cat")
+    worker = agent(tools=[{"tool_type": "goodmem_crewai.GoodMemSearchTool", "space_ids": [space]}])
+    assert run(worker.tools[0], query="cat")["total_results"] == 1

@@ -149,7 +149,9 @@ ID_PATHS = {
     "update_space": lambda bad, space: GoodMemClient().update_space(bad, name="n"),
     "tools space": lambda bad, space: tools(bad),
     "tools reranker": lambda bad, space: tools(space, reranker_id=bad),
-    "tool create_space": lambda bad, space: tools(space, **EVERYTHING).create_space("n", bad),
+    "tool create_space": lambda bad, space: tools(
+        space, all_spaces=True, **EVERYTHING
+    ).create_space("n", bad),
     "tool update_space": lambda bad, space: tools(space, **EVERYTHING).update_space(bad, "n"),
 }
 for _name in ("get_memory", "list_memories", "delete_memory", "get_space", "delete_space"):

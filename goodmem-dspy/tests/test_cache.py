@@ -34,7 +34,7 @@ def test_it_is_off_by_default_and_expires(server, space):
 
 def test_a_caller_cannot_spoil_an_entry(server, rm):
     rm("cat")[0].metadata["tags"].append("b")
-    assert (rm("cat")[0].metadata, searches(server)) == ({"tags": ["a"]}, 1)
+    assert (rm("cat")[0].metadata["tags"], searches(server)) == (["a"], 1)
 
 
 def test_equal_misses_at_once_make_one_request(server, rm):

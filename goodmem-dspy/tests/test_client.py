@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from goodmem_dspy import GoodMemClient, GoodMemInputError, GoodMemUploadError
+from goodmem_dspy import GoodMemClient, GoodMemError, GoodMemInputError, GoodMemUploadError
 from testkit.server import EMBEDDER_ID, KEY, LLM_ID
 
 
@@ -12,7 +12,7 @@ def client(server, tmp_path):
         yield made
 
 
-def test_a_memorys_life(client, space):
+def test_a_memorys_life(server, client, space):
     def create():
         return client.create_memory(
             space, text_content="Grüße", source="mail", author="A", tags={"y", "x"}
@@ -30,6 +30,7 @@ def test_a_memorys_life(client, space):
         "spaceId": space,
         "contentType": "text/plain",
         "processingStatus": "COMPLETED",
+        "createdAt": server.state.memory(memory_id).stamps["createdAt"],
         "source": "mail",
         "metadata": {"source": "mail", "author": "A", "tags": ["x", "y"]},
     }
@@ -93,7 +94,7 @@ def test_sync_stamps_its_filter(client, space, tmp_path):
     assert client.sync(space, tmp_path, collection="c", metadata_filter={"tenant": "a"}).added == [
         "a.txt"
     ]
-    assert client.list_memories(space)[0]["metadata"] == {"tenant": "a"}
+    assert client.list_memories(space)[0]["metadata"] == {"tenant": "a", "title": "a.txt"}
 
 
 def test_a_listing_that_stops_early_says_so(server, caplog):
@@ -107,3 +108,37 @@ def test_a_listing_that_stops_early_says_so(server, caplog):
 def test_the_key_is_not_in_a_client(server):
     client = GoodMemClient(KEY)
     assert KEY not in f"{vars(client)} {vars(client._connection)} {pickle.dumps(client)}"
+
+
+def test_what_the_published_package_offered_is_there(server, space, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    client = GoodMemClient(upload_dir="~")
+    client.create_memory(space, text_content="cat", tags="a, b")
+    assert (client.base_url, client.upload_dir) == (server.url, tmp_path.resolve())
+    assert client.list_memories(space)[0]["metadata"] == {"tags": ["a", "b"]}
+
+
+def test_a_flag_written_as_text_means_the_same_as_to_a_tool(client, space):
+    client.update_space(space, labels={"a": "1"})
+    updated = client.update_space(space, labels={"b": "2"}, replace_labels="false")
+    assert updated["labels"] == {"a": "1", "b": "2"}
+    [memory_id] = client.add_documents(space, "cat")
+    assert "content" not in client.get_memory(memory_id, include_content="false")
+    with pytest.raises(GoodMemInputError, match="true or false"):
+        client.get_memory(memory_id, include_content="perhaps")
+
+
+def test_a_store_in_place_of_a_space_brings_its_filter(server, client, store):
+    north = store.where({"tenant": "north"})
+    client.add_documents(store, "shared cat")
+    client.create_memory(north, text_content="north's cat")
+    assert [hit.text for hit in client.retrieve("cat", north).hits] == ["north's cat"]
+    assert len(client.list_memories(north)) == 1
+    with pytest.raises(GoodMemError, match="others share"):
+        client.delete_space(north)
+
+
+def test_assignment_works_or_raises(client):
+    for name, value in (("api_key", "other"), ("base_url", "http://x"), ("upload_dir", "/missing")):
+        with pytest.raises((AttributeError, GoodMemInputError), match=name):
+            setattr(client, name, value)

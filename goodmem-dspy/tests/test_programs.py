@@ -1,3 +1,4 @@
+import asyncio
 import copy
 import json
 import pickle
@@ -8,8 +9,8 @@ import pytest
 
 from goodmem_dspy import GoodMemClient, GoodMemRM, make_goodmem_tools
 from scripted import DSPY_3, RAG, answering
-from testkit import python
-from testkit.server import KEY
+from testkit import TESTS, python
+from testkit.server import EMBEDDER_ID, KEY, RERANKER_ID
 
 
 @pytest.fixture
@@ -83,8 +84,21 @@ print(scripted.last_prompt(lm))
     assert "fact 3 of c" in python(code, cwd=tmp_path)
 
 
-def test_a_state_file_changes_only_k_and_min_score(program):
-    assert json.loads(json.dumps(program.rm.dump_state())) == {"k": 1, "min_score": None}
+def test_a_state_file_keeps_what_tuning_chooses(space, program):
+    tuned = {"k": 2, "reranker_id": RERANKER_ID, "fetch_k": 9, "min_score": 0.1}
+    tuned |= {
+        "keyword_weight": 0.3,
+        "embedder_weights": {EMBEDDER_ID: 2},
+        "hnsw": {"ef_search": 99},
+    }
+    program.rm.load_state(json.loads(json.dumps(GoodMemRM(space, **tuned).dump_state())))
+    assert program.rm.dump_state() == tuned
+    program.rm.load_state({"k": 1, "min_score": None})
+    assert (program.rm.reranker_id, program.rm("fact 3").texts) == (RERANKER_ID, ["fact 3 of b"])
+
+
+def test_a_state_file_cannot_change_whose_data_is_searched(program):
+    program.rm.load_state({"metadata_filter": None, "space_ids": [], "_store": None})
     program.rm.load_state({"k": 2, "strict": True, "_searcher": None, "base_url": "http://x"})
     assert (program.rm.k, program.rm.strict, program.rm("fact 3").texts[0]) == (
         2,
@@ -118,3 +132,20 @@ def test_an_optimizer_compiles_with_one_request_for_each_query(server, space, ex
         assert right(examples[0], compiled(**examples[0].inputs()))
     asked = [json.dumps(body) for body in server.sent("retrieve")]
     assert len(asked) == len(set(asked)) == (8 if search else 4)
+
+
+def test_what_the_last_release_pickled_opens_and_keeps_its_tenant(server):
+    server.load_golden(TESTS / "core/golden/documents-0.5.json")
+    saved = pickle.loads((TESTS / "golden/objects-0.5.pickle").read_bytes())
+    for objects in (saved, pickle.loads(pickle.dumps(saved))):
+        rm = objects["retriever"]
+        assert rm("note").texts == objects["passages"].texts == ["A plain note.", "An order note."]
+        assert (rm.reranker_id, rm.fetch_k, rm.min_score, rm.cache_ttl) == (RERANKER_ID, 9, -1, 60)
+        assert "draft" in server.sent("retrieve")[-1]["spaceKeys"][0]["filter"]
+        for found in (
+            objects["tools"][0]("south"),
+            asyncio.run(objects["async_tools"][0]("south")),
+        ):
+            assert {hit["metadata"]["tenant"] for hit in found["results"]} == {"north"}
+        assert objects["client"].list_spaces() == objects["listing"]
+        assert (objects["outcome"].hits[0].page, objects["report"].failed) == (None, {})

@@ -2,6 +2,7 @@ import asyncio
 import copy
 import json
 import pickle
+from datetime import datetime, timezone
 
 import dspy
 import pytest
@@ -22,12 +23,14 @@ def animals(server, space):
 
 
 def test_the_exports_are_pinned():
-    assert goodmem_dspy.__all__ == [
-        *("GoodMemClient", "GoodMemError", "GoodMemFilterError", "GoodMemIdError"),
-        *("GoodMemIngestionError", "GoodMemInputError", "GoodMemPassage", "GoodMemPassages"),
-        *("GoodMemRM", "GoodMemUploadError", "RetrievalHit", "RetrievalOutcome"),
-        *("RetrievalStatus", "SyncReport", "filters", "make_goodmem_tools"),
-    ]
+    errors = ("", "Filter", "Id", "IndexingTimeout", "Ingestion", "Input", "Upload")
+    assert set(goodmem_dspy.__all__) == {
+        *(f"GoodMem{name}Error" for name in errors),
+        *(f"{name}Options" for name in ("Answer", "Connection", "Search", "Sync")),
+        *("GoodMemClient", "GoodMemPassage", "GoodMemPassages", "GoodMemRM", "GoodMemStore"),
+        *("RetrievalHit", "RetrievalOutcome", "RetrievalStatus", "StoredDocument", "SyncReport"),
+        *("FailedItem", "Listing", "filters", "make_goodmem_tools"),
+    }
 
 
 def test_a_passage_is_a_dict_with_attributes(server, space):
@@ -44,7 +47,14 @@ def test_a_passage_is_a_dict_with_attributes(server, space):
         "memory_id": memory.id,
         "space_id": space,
         "source": "pets.md",
-        "metadata": {"source": "pets.md", "words": 1},
+        "metadata": {"doc_uri": "pets.md", "source": "pets.md", "words": 1},
+        "page_content": "cat",
+        "page": None,
+        "last_page": None,
+        "chunk_index": 0,
+        "created_at": datetime.fromtimestamp(
+            memory.stamps["createdAt"] / 1000, timezone.utc
+        ).isoformat(),
         "goodmem_partial": False,
     }
     found[0].long_text = "edited"

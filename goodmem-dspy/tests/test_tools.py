@@ -3,11 +3,13 @@ import inspect
 
 import dspy
 import pytest
+from dspy.utils.dummies import DummyLM
 
 from goodmem_dspy import GoodMemClient, GoodMemInputError, make_goodmem_tools
 from operations import EVERYTHING, tools
 from scripted import DSPY_3, HAS_ASYNC, calling, last_prompt
-from testkit.server import EMBEDDER_ID, KEY
+from testkit import UNKNOWN_ID, pdf
+from testkit.server import KEY
 
 SIGNATURES = {
     "goodmem_search": {"query": ..., "top_k": 5},
@@ -23,7 +25,12 @@ SIGNATURES = {
     "delete_memory": {"memory_id": ...},
     "delete_space": {"space_id": ...},
 }
-TYPES = {"top_k": "integer", "replace_labels": "boolean", "include_content": "boolean"}
+TYPES = {
+    "labels": "object",
+    "top_k": "integer",
+    "replace_labels": "boolean",
+    "include_content": "boolean",
+}
 
 
 def prompt_after(made, *calls):
@@ -39,7 +46,7 @@ def prompt_after(made, *calls):
 def test_the_schemas_are_pinned(space, tmp_path, asynchronous):
     client = GoodMemClient(upload_dir=tmp_path)
     made = make_goodmem_tools(
-        client, space, allow_upload=True, asynchronous=asynchronous, **EVERYTHING
+        client, space, allow_upload=True, all_spaces=True, asynchronous=asynchronous, **EVERYTHING
     )
     assert [dspy.Tool(tool).name for tool in made] == list(SIGNATURES)
     for tool in made:
@@ -49,7 +56,8 @@ def test_the_schemas_are_pinned(space, tmp_path, asynchronous):
         assert list(shown.args) == list(expected)
         assert shown.desc.endswith(".")
         for name, schema in shown.args.items() if DSPY_3 else ():
-            assert expected[name] is None or schema["type"] == TYPES.get(name, "string")
+            assert schema.get("anyOf", [schema])[0]["type"] == TYPES.get(name, "string")
+            assert schema["description"].endswith(".")
             assert ("pattern" in schema) == name.endswith("_id")
 
 
@@ -94,7 +102,9 @@ def test_a_search_result_has_the_documented_keys(server, space):
     hit = {"text": "cat food", "source": "a.md", "memoryId": memory_id, "score": 0.707}
     hit |= {"scoreKind": "vector", "metadata": {"source": "a.md"}}
     assert tools(space).goodmem_search("cat", "3") == {
+        "success": True,
         "results": [hit],
+        "totalResults": 1,
         "partial": False,
         "statuses": [],
     }
@@ -114,10 +124,9 @@ def test_every_tool_together_cannot_reach_another_tenant_or_space(server, space,
         *(act(other) for act in (made.get_space, made.list_memories, made.delete_space)),
         *(made.update_space(i, "mine") for i in (space, other)),
         made.delete_space(space),
-        made.create_space("other", EMBEDDER_ID),
     ]
     assert not any(result["success"] for result in refused)
-    assert other not in str(refused[-1])
+    assert not hasattr(made, "create_space")
     mine = [made.goodmem_remember("secret of mine"), made.goodmem_upload_file("a.txt")]
     seen = str([made.goodmem_search("secret", 20), made.list_memories(space), made.list_spaces()])
     assert not any(hidden in seen for hidden in (*theirs, other))
@@ -170,3 +179,68 @@ def test_async_agents_overlap(server, space):
         server.most_in_flight = 0
         assert all("the cat sat" in prompt for prompt in asyncio.run(crowd()))
         assert server.most_in_flight > 1
+
+
+def test_a_store_alone_is_enough(server, store, tmp_path):
+    (tmp_path / "app.py").write_text("code")
+    north = store.where({"tenant": "north"})
+    _, remember, upload = make_goodmem_tools(north, allow_upload=True, upload_dir=tmp_path)
+    assert (remember("note")["success"], upload("app.py")["success"]) == (True, True)
+    assert north.erase() == 2
+    with pytest.raises(AttributeError, match="cannot be changed"):
+        remember.metadata_filter = {"tenant": "south"}
+
+
+@pytest.mark.parametrize("name", [".env", "secrets.yaml", ".ssh/config", "keys/id_rsa"])
+def test_a_model_cannot_upload_a_credential(server, store, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(f"GOODMEM_API_KEY={KEY}")
+    upload = make_goodmem_tools(store, allow_upload=True, upload_dir=tmp_path)[-1]
+    assert "not uploaded" in upload(name)["error"]
+
+
+def test_allow_forget_deletes_a_note_but_no_file_or_space(server, store, tmp_path):
+    (tmp_path / "a.md").write_text("file")
+    store.sync(tmp_path, collection="c")
+    made = tools(store, allow_forget=True)
+    assert list(vars(made)) == ["goodmem_search", "goodmem_remember", "delete_memory"]
+    made.goodmem_remember("note")
+    assert [made.delete_memory(d.memory_id)["success"] for d in store.documents()] == [False, True]
+
+
+@pytest.mark.parametrize("empty", [{}, "", "{}", None], ids=repr)
+def test_empty_labels_from_a_model_mean_unused(server, space, empty):
+    update = dspy.Tool(tools(space, allow_admin=True).update_space)
+    update(space_id=space, labels={"a": "1"})
+    renamed = update(space_id=space, name="new", labels=empty, replace_labels=True)
+    assert (renamed["name"], renamed["labels"]) == ("new", {"a": "1"})
+
+
+@pytest.mark.parametrize(("top_k", "count"), [(None, 5), ("3", 3), ("", 5), (2.0, 2)])
+def test_top_k_is_taken_as_a_model_writes_it(store, top_k, count):
+    store.add([f"cat {number}" for number in range(9)])
+    search = dspy.Tool(make_goodmem_tools(store)[0])
+    assert search(query="cat", top_k=top_k)["totalResults"] == count
+
+
+def test_a_result_has_its_page_and_when_partial_a_warning(store, tmp_path):
+    (tmp_path / "terms.pdf").write_bytes(pdf("cat", "dog"))
+    store.sync(tmp_path, collection="c")
+    found = make_goodmem_tools(store, reranker_id=UNKNOWN_ID)[0]("cat")
+    assert (found["results"][0]["page"], found["results"][0]["lastPage"]) == (1, 2)
+    assert (found["success"], "RERANKING_FAILED" in found["warning"]) == (True, True)
+
+
+def test_two_sets_can_be_told_apart(store):
+    hr = make_goodmem_tools(store, prefix="hr_", description="the HR handbook")
+    assert all(dspy.Tool(tool).desc.endswith("It works on: the HR handbook.") for tool in hr)
+
+
+@pytest.mark.skipif(not hasattr(dspy, "LocalInterpreter"), reason="this DSPy has no such RLM")
+def test_async_tools_work_in_an_rlm(store):
+    store.add("the cat sat")
+    code = "SUBMIT(answer=goodmem_search('cat')['results'][0]['text'])"
+    made = make_goodmem_tools(store, asynchronous=True)
+    agent = dspy.RLM("question -> answer", tools=made, interpreter_factory=dspy.LocalInterpreter)
+    with dspy.context(lm=DummyLM([{"plan": "so", "code": code}])):
+        assert asyncio.run(agent.acall(question="?")).answer == "the cat sat"

@@ -1,21 +1,37 @@
 """CrewAI knowledge, memory and tools for GoodMem."""
 
 from . import filters
-from ._core.errors import (
+from ._core import (
+    AnswerOptions,
+    ConnectionOptions,
+    FailedItem,
     GoodMemError,
     GoodMemFilterError,
     GoodMemIdError,
+    GoodMemIndexingTimeoutError,
     GoodMemIngestionError,
     GoodMemInputError,
+    GoodMemPermissionError,
+    GoodMemStore,
     GoodMemUploadError,
+    RetrievalHit,
+    RetrievalOutcome,
+    RetrievalStatus,
+    SearchOptions,
+    StoredDocument,
+    SyncOptions,
+    SyncReport,
 )
-from ._core.sync import SyncReport
 from .checkpoints import restore_checkpoint
 from .connection import GoodMemConnection, wait_for_memories
-from .knowledge import GoodMemKnowledge
-from .memory import GoodMemMemory
-from .sources import use_goodmem_knowledge
-from .storage import GoodMemKnowledgeStorage
+from .knowledge import (
+    GoodMemKnowledge,
+    GoodMemKnowledgeStorage,
+    KnowledgeOptions,
+    StorageOptions,
+    use_goodmem_knowledge,
+)
+from .memory import GoodMemMemory, MemoryOptions
 from .tools import (
     GoodMemCreateMemoryTool,
     GoodMemCreateSpaceTool,
@@ -30,12 +46,16 @@ from .tools import (
     GoodMemSearchTool,
     GoodMemUpdateSpaceTool,
     GoodMemUploadFileTool,
+    ToolSetOptions,
     make_goodmem_tools,
 )
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 __all__ = [
+    "AnswerOptions",
+    "ConnectionOptions",
+    "FailedItem",
     "GoodMemConnection",
     "GoodMemCreateMemoryTool",
     "GoodMemCreateSpaceTool",
@@ -46,6 +66,7 @@ __all__ = [
     "GoodMemGetMemoryTool",
     "GoodMemGetSpaceTool",
     "GoodMemIdError",
+    "GoodMemIndexingTimeoutError",
     "GoodMemIngestionError",
     "GoodMemInputError",
     "GoodMemKnowledge",
@@ -55,11 +76,23 @@ __all__ = [
     "GoodMemListRerankersTool",
     "GoodMemListSpacesTool",
     "GoodMemMemory",
+    "GoodMemPermissionError",
     "GoodMemSearchTool",
+    "GoodMemStore",
     "GoodMemUpdateSpaceTool",
     "GoodMemUploadError",
     "GoodMemUploadFileTool",
+    "KnowledgeOptions",
+    "MemoryOptions",
+    "RetrievalHit",
+    "RetrievalOutcome",
+    "RetrievalStatus",
+    "SearchOptions",
+    "StorageOptions",
+    "StoredDocument",
+    "SyncOptions",
     "SyncReport",
+    "ToolSetOptions",
     "filters",
     "make_goodmem_tools",
     "restore_checkpoint",

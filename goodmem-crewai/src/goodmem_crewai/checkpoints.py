@@ -1,21 +1,29 @@
-"""Brings GoodMem's knowledge, memory and tools back from a CrewAI checkpoint."""
+"""Brings GoodMem's knowledge, memory and tools back from a CrewAI checkpoint.
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import ModuleType
-from typing import Any, Protocol, Self, TypeVar
+Our nodes are lifted out of the checkpoint, CrewAI restores the rest, and ours are put back by
+their holder's id. Nothing that the process shares is changed on the way.
+"""
 
-from crewai import Crew, Flow
-from crewai.knowledge.storage import factory as knowledge_factory
-from crewai.memory.storage import factory as memory_factory
+from collections.abc import Iterator
+from typing import Any, Protocol, TypeVar
+
+from crewai import Agent, Crew, Flow
 from crewai.state.checkpoint_config import CheckpointConfig
+from pydantic import TypeAdapter
+from typing_extensions import Self
 
-from ._core.errors import GoodMemError
-from .connection import GoodMemConnection, reconnected
-from .knowledge import FilesStorage, GoodMemKnowledge, restored_files
-from .memory import GoodMemMemory
-from .memory.survival import in_storage_text, saved_options
+from . import internals
+from ._core import GoodMemError, GoodMemInputError
+from .connection import Connected, reconnected
+from .knowledge import GoodMemKnowledge
+from .memory import CREWAI_OPTIONS, GoodMemMemory
 from .tools.base import GoodMemTool
+
+# Release 0.5 saved CrewAI's default weights, which were its own.
+_OLD_WEIGHTS = {"semantic_weight": 0.5, "recency_weight": 0.3, "importance_weight": 0.2}
+_FLOW = "flow"
+
+Node = dict[str, Any]
 
 
 class _Restorable(Protocol):
@@ -27,58 +35,88 @@ _E = TypeVar("_E", bound=_Restorable)
 
 
 def restore_checkpoint(
-    kind: type[_E], config: CheckpointConfig, *, connection: GoodMemConnection | None = None
+    kind: type[_E], config: CheckpointConfig, *, connection: Connected | None = None
 ) -> _E:
     """``kind.from_checkpoint(config)``, for a ``Crew``, ``Agent`` or ``Flow`` that uses GoodMem.
 
-    A checkpoint holds no key. It comes from ``connection`` for objects that were given that
-    server's address, and otherwise from the environment.
+    A checkpoint holds no key. It comes from ``connection``, which may be a store, for objects that
+    were given that server's address, and otherwise from the environment.
     """
-    with (
-        _first(knowledge_factory, lambda embedder, _: restored_files(embedder, connection)),
-        # The options serve as a placeholder, until _repair replaces the whole memory.
-        _first(memory_factory, in_storage_text),
-    ):
-        # CrewAI builds a Flow's subclass afresh, with its default memory in place of the saved one.
-        saved = Flow.from_checkpoint(config).memory if issubclass(kind, Flow) else None
-        restored = kind.from_checkpoint(config)
-    if isinstance(restored, Flow) and saved_options(saved):
-        restored.memory = saved
+    if config.restore_from is None:
+        raise GoodMemInputError("The config names no checkpoint; set its restore_from.")
+    lifted: dict[str, Node] = {}
+    with internals.edited_checkpoint(config, lambda state: lifted.update(_lift(state))) as edited:
+        restored = kind.from_checkpoint(edited)
     holders: list[Any] = [restored]
     if isinstance(restored, Crew):
         holders += [*restored.agents, restored.manager_agent, *restored.tasks]
-    for holder in holders:
-        _repair(holder, connection)
+        holders += [task.agent for task in restored.tasks]
+    for holder in {id(holder): holder for holder in holders if holder is not None}.values():
+        name = _FLOW if isinstance(holder, Flow) else str(holder.id)
+        _put_back(holder, lifted.get(name, {}), connection)
     if isinstance(restored, Crew) and isinstance(restored.memory, GoodMemMemory):
         restored.create_crew_memory()  # type: ignore[operator]
     return restored
 
 
-@contextmanager
-def _first(slot: ModuleType, ours: Callable[..., object]) -> Iterator[None]:
-    """Put a factory ahead of the one that is set. CrewAI has a setter but no getter."""
-    theirs = slot._factory
-    vars(slot)["_factory"] = lambda *args: ours(*args) or (theirs and theirs(*args))
-    try:
-        yield
-    finally:
-        vars(slot)["_factory"] = theirs
+def _lift(state: Node) -> dict[str, Node]:
+    """Take our nodes out of the state, and return them by their holder's id."""
+    entities: list[Node] = state.get("entities", [])
+    # CrewAI restores the entity that the checkpoint was made for, or else the first of its kind.
+    index = state.get("source_entity_index") or 0
+    flows = (e for e in (*entities[index : index + 1], *entities) if e.get("entity_type") == _FLOW)
+    flow = next(flows, None)
+    lifted: dict[str, Node] = {}
+    for holder in _objects_in([entities, state.get("event_record")]):
+        ours = {
+            name: holder.pop(name) for name in ("knowledge", "memory") if _is_ours(holder.get(name))
+        }
+        if ours:
+            lifted.setdefault(_FLOW if holder is flow else str(holder.get("id")), ours)
+    return lifted
 
 
-def _repair(holder: Any, connection: GoodMemConnection | None) -> None:
-    """Replace the plain objects that CrewAI rebuilt, which could not be saved a second time."""
-    storage = getattr(getattr(holder, "knowledge", None), "storage", None)
-    if isinstance(storage, FilesStorage):
-        holder.knowledge = GoodMemKnowledge._around(storage)
-    elif isinstance(storage, dict):
+def _objects_in(value: object) -> Iterator[Node]:
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects_in(item)
+
+
+def _is_ours(node: object) -> bool:
+    return isinstance(node, dict) and bool(
+        internals.knowledge_options(node.get("embedder"))
+        or internals.memory_options(node.get("storage"))
+    )
+
+
+def _put_back(holder: Any, nodes: Node, connection: Connected | None) -> None:
+    if "knowledge" in nodes:
+        options = reconnected(
+            internals.knowledge_options(nodes["knowledge"]["embedder"]) or {}, connection
+        )
+        options["paths"] = options["paths"] or None
+        holder.knowledge = GoodMemKnowledge(**options)
+    elif isinstance(getattr(getattr(holder, "knowledge", None), "storage", None), dict):
         raise GoodMemError(
             "CrewAI does not save the storage of Knowledge(storage=...); use GoodMemKnowledge, or "
             "call from_checkpoint yourself and assign the knowledge again."
         )
-    memory = getattr(holder, "memory", None)
-    if options := saved_options(memory):
-        holder.memory = GoodMemMemory._restored(memory, reconnected(options, connection))
+    if "memory" in nodes:
+        holder.memory = _memory(nodes["memory"], connection)
     tools = getattr(holder, "tools", None) or []
     for index, tool in enumerate(tools):
         if connection and isinstance(tool, GoodMemTool):
             tools[index] = type(tool)(**reconnected(tool.model_dump(), connection))
+
+
+def _memory(node: Node, connection: Connected | None) -> GoodMemMemory:
+    fields = {name: node[name] for name in CREWAI_OPTIONS if name in node}
+    if isinstance(node["storage"], str) and _OLD_WEIGHTS.items() <= fields.items():
+        fields = {name: value for name, value in fields.items() if name not in _OLD_WEIGHTS}
+    llms: TypeAdapter[Any] = TypeAdapter(Agent.model_fields["llm"].rebuild_annotation())
+    llm = llms.validate_python(node.get("llm"), context={"from_checkpoint": True})
+    options = reconnected(internals.memory_options(node["storage"]) or {}, connection)
+    return GoodMemMemory(llm=llm, **options, **fields)

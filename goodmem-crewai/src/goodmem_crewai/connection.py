@@ -3,53 +3,34 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self, TypedDict, cast
+from typing import Any, TypeVar, cast
 
 from goodmem import Goodmem
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    PlainValidator,
     PrivateAttr,
     SecretStr,
     ValidationError,
     field_serializer,
     field_validator,
 )
-from pydantic_core import InitErrorDetails, PydanticCustomError
+from typing_extensions import Self
 
-from ._core.connection import Connection
-from ._core.errors import GoodMemError, GoodMemInputError
-from ._core.ids import Id, Ids
-from ._core.indexing import wait_for
-from ._core.metadata import scalar
-from ._core.notices import logger
-from ._core.scope import MetadataFilter, Scope
+from ._core import (
+    Connection,
+    ConnectionOptions,
+    GoodMemError,
+    GoodMemInputError,
+    GoodMemStore,
+    Ids,
+    logger,
+    run_steps,
+    wait_for,
+)
 
-
-def _own_copy(condition: MetadataFilter | None) -> MetadataFilter | None:
-    """A mapping in its stored form: the caller may reuse theirs, and a dump must not respell it."""
-    Scope().narrowed(condition)
-    if isinstance(condition, Mapping):
-        return {name: scalar(value, name) for name, value in condition.items()}
-    return condition
-
-
-# The core checks ids. Pydantic would take more spellings of one.
-_AS_GIVEN = PlainValidator(lambda value: value)
-IdOption = Annotated[Id | None, _AS_GIVEN]
-IdsOption = Annotated[Any, _AS_GIVEN]
-FilterOption = Annotated[MetadataFilter | None, PlainValidator(_own_copy)]
-
-
-class ConnectionOptions(TypedDict, total=False):
-    base_url: str | None
-    api_key: str | SecretStr | None
-    verify_ssl: bool | str | Path
-    timeout: float
-    max_retries: int
-    client: Goodmem | None
+_M = TypeVar("_M", bound=BaseModel)
 
 
 class GoodMemConnection(BaseModel):
@@ -59,7 +40,7 @@ class GoodMemConnection(BaseModel):
         base_url: Defaults to ``GOODMEM_BASE_URL``.
         api_key: Defaults to ``GOODMEM_API_KEY``. It is never shown or saved.
         verify_ssl: Whether to check the server's certificate, or the CA file to check it with.
-        timeout: Seconds for each request.
+        timeout: Seconds to wait for the server.
         max_retries: How often a request that fails in a passing way is repeated.
         client: An SDK client to use in place of the options above. It is never closed.
         saved: True in a dump. An object built from one sends the environment's key only to the
@@ -75,25 +56,22 @@ class GoodMemConnection(BaseModel):
     verify_ssl: bool | str | Path = Field(default=True, frozen=True)
     timeout: float = Field(default=30, frozen=True)
     max_retries: int = Field(default=3, frozen=True)
-    client: Goodmem | None = Field(default=None, frozen=True, exclude=True, repr=False)
+    # An object that was built on a store has the store's connection here.
+    client: Goodmem | Connection | None = Field(default=None, frozen=True, exclude=True, repr=False)
     saved: bool = Field(default=False, frozen=True, repr=False)
 
     _connection: Connection = PrivateAttr()
 
     def __init__(self, /, **options: Any) -> None:
-        try:
+        with own_errors():
             super().__init__(**options)
-            return
-        except ValidationError as error:
-            refusal = _without_input(error)
-        raise refusal
 
     def model_post_init(self, context: Any, /) -> None:
         super().model_post_init(context)
-        if self.saved and self.api_key is None and self.client is None:
-            self._connection = Connection.restored(vars(self))
+        if isinstance(self.client, Connection):
+            self._connection = self.client
         else:
-            self._connection = Connection(**self.connection_options())
+            self._connection = Connection(**self.connection_options(), saved=self.saved)
 
     def connection_options(self) -> ConnectionOptions:
         """These options, to pass to another object."""
@@ -101,9 +79,14 @@ class GoodMemConnection(BaseModel):
         return cast(ConnectionOptions, options)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        if update and update.keys() & ConnectionOptions.__annotations__:
-            raise GoodMemInputError("A copy keeps its connection; build a new object to change it.")
-        return super().model_copy(update=update, deep=deep)
+        """A copy. Each ``update`` is checked like an assignment."""
+        return assigned(super().model_copy(deep=deep), update)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Pydantic's own refusal would print the value, which may be a key.
+        if (field := type(self).model_fields.get(name)) and field.frozen:
+            raise GoodMemInputError(f"{name} is frozen; build a new object to change it.")
+        super().__setattr__(name, value)
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         memo = {} if memo is None else memo
@@ -115,31 +98,48 @@ class GoodMemConnection(BaseModel):
         public = {"api_key": None, "client": None, "saved": True, **self._connection.saved()}
         return state | {"__dict__": state["__dict__"] | public}
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        # A pickle of an earlier release lacks the newer options.
+        for name, field in type(self).model_fields.items():
+            vars(self).setdefault(name, field.get_default(call_default_factory=True))
+
     @field_validator("api_key")
     @classmethod
     def _conceal(cls, key: str | SecretStr | None) -> SecretStr | None:
         return SecretStr(key) if isinstance(key, str) else key
 
-    @field_serializer("base_url", "verify_ssl", "saved")
+    @field_serializer("base_url", "verify_ssl", "timeout", "max_retries", "saved")
     def _as_saved(self, _: object, field: Any) -> Any:
         return self._connection.saved().get(field.field_name, True)
 
 
+Connected = GoodMemConnection | GoodMemStore
+
+
 def wait_for_memories(
-    ids: Ids, *, connection: GoodMemConnection | None = None, timeout: float = 120
+    ids: Ids, *, connection: Connected | None = None, timeout: float = 120
 ) -> dict[str, str]:
     """Wait for indexing to end, and return each id's status: ``COMPLETED`` or ``FAILED``.
 
-    ``connection`` may also be a storage or a tool. ``timeout`` counts seconds without progress.
+    ``connection`` may also be a store, a storage or a tool. ``timeout`` counts seconds without
+    progress.
     """
-    return wait_for((connection or GoodMemConnection())._connection, ids, timeout)
+    return run_steps(wait_for((connection or GoodMemConnection())._connection, ids, timeout))
 
 
-def reconnected(saved: Mapping[str, Any], connection: GoodMemConnection | None) -> dict[str, Any]:
-    """A dump's options, with those of ``connection`` if it leads to the server they were for."""
+def reconnected(saved: Mapping[str, Any], connection: Connected | None) -> dict[str, Any]:
+    """A dump's options, on ``connection`` if that leads to the server that they were for."""
     if connection and saved.get("base_url") == connection._connection.url:
-        return {**saved, **connection.connection_options(), "saved": connection.saved}
+        return {**saved, "client": connection._connection, "saved": True}
     return {**saved, "saved": True}
+
+
+def assigned(model: _M, values: Mapping[str, Any] | None) -> _M:
+    """``model`` with these values. Pydantic's ``update`` takes any name, and checks nothing."""
+    for name, value in (values or {}).items():
+        setattr(model, name, value)
+    return model
 
 
 @contextmanager
@@ -152,12 +152,25 @@ def logged(action: str) -> Iterator[None]:
         raise
 
 
-def _without_input(error: ValidationError) -> Exception:
-    """Pydantic's error keeps the constructor's arguments, the key among them."""
-    details: list[InitErrorDetails] = []
-    for problem in error.errors():
+@contextmanager
+def own_errors() -> Iterator[None]:
+    """Replace pydantic's error, which keeps the arguments and so the key, with one of ours."""
+    try:
+        yield
+    except ValidationError as error:
+        refusal = _refusal(error)
+        try:
+            raise refusal from None
+        finally:
+            refusal.__context__ = None
+
+
+def _refusal(error: ValidationError) -> GoodMemError:
+    problems = []
+    for problem in error.errors(include_input=False):
         if isinstance(ours := problem.get("ctx", {}).get("error"), GoodMemError):
             return ours
-        kind = PydanticCustomError(problem["type"], problem["msg"])
-        details.append({"type": kind, "loc": problem["loc"], "input": None})
-    return ValidationError.from_exception_data(error.title, details, hide_input=True)
+        unknown = problem["type"] == "extra_forbidden"
+        name = problem["loc"][0] if problem["loc"] else "an option"
+        problems.append(f"{name}: {'There is no such option' if unknown else problem['msg']}.")
+    return GoodMemInputError(f"Correct the options of {error.title}. {' '.join(problems)}")

@@ -1,7 +1,7 @@
-"""Builds filter expressions in which your text stays text. Each function returns a string."""
+"""Builds filter expressions in which your text stays text."""
 
-from ._core.errors import GoodMemFilterError
-from ._core.filters import (
+from ._core import (
+    GoodMemFilterError,
     all_of,
     any_of,
     compare,

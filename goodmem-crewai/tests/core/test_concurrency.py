@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from goodmem_core.errors import GoodMemError
-from goodmem_core.threads import MAX_THREADS
+from goodmem_core.transport.steps import MAX_WRITE_THREADS
+from goodmem_core.transport.threads import MAX_THREADS
 
 from operations import tenant_operations
 
@@ -86,7 +87,7 @@ def test_a_soak_under_faults_loses_leaks_and_repeats_nothing(server, space, requ
     assert set(server.state.embedded.values()) == {1}
     assert all(m.text.split()[0] == m.metadata["tenant"] for m in server.memories(space))
     threads = threading.active_count() - threads_before
-    assert threads <= MAX_THREADS
+    assert threads <= MAX_THREADS + MAX_WRITE_THREADS
     assert max(sockets) <= 32 + MAX_THREADS
     half = len(sockets) // 2
     print(

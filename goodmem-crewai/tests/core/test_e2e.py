@@ -6,15 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 from goodmem import MemoryCreationRequest
-from goodmem_core import batches, files, filters, memories, spaces
-from goodmem_core.connection import Connection
-from goodmem_core.documents import text_documents
+from goodmem_core import BulkJob, GoodMemStore
 from goodmem_core.errors import GoodMemError, GoodMemIngestionError
-from goodmem_core.ingest import Ingestion
-from goodmem_core.replies import in_order, item_error
-from goodmem_core.scope import Scope
-from goodmem_core.search import MAX_DEFAULT_DEPTH, MAX_QUERY, Searcher
-from goodmem_core.sync import sync
+from goodmem_core.ingest import files
+from goodmem_core.inputs import filters
+from goodmem_core.inputs.scope import Scope
+from goodmem_core.resources import batches, memories, spaces
+from goodmem_core.search.searcher import MAX_DEFAULT_DEPTH, MAX_QUERY
+from goodmem_core.transport.connection import Connection
+from goodmem_core.transport.replies import in_order, item_error
 
 from operations import SEARCHES, save
 from testkit import UNKNOWN_ID, pdf
@@ -36,7 +36,7 @@ def optional(variable):
 @pytest.fixture(scope="module")
 def home():
     connection, name = Connection(**TLS), f"e2e [{uuid.uuid4()}]?"
-    space = spaces.create_space(connection, name, os.environ["GOODMEM_EMBEDDER_ID"])["space_id"]
+    space = GoodMemStore.named(name, embedder_id=os.environ["GOODMEM_EMBEDDER_ID"], **TLS).space_id
     yield connection, space, name
     spaces.delete_space(connection, Scope(), space)
     assert space not in [
@@ -49,7 +49,7 @@ def live(home):
     """The suite's one space, through a filter that only this test has."""
     connection, space, name = home
     tag = {"test": str(uuid.uuid4())}
-    scope = Scope.of(space, tag)
+    scope, store = Scope.of(space, tag), GoodMemStore(space, metadata_filter=tag, **TLS)
 
     def found(condition=None):
         listed = memories.iter_memories(connection, scope.narrowed(condition), content=True)
@@ -74,8 +74,9 @@ def live(home):
         scope=scope,
         found=found,
         create=create,
-        add=lambda *items: Ingestion(connection, space).run(text_documents(scope, items)),
-        search=lambda query, k, **o: Searcher.of(connection, scope, **o).search(query, k),
+        store=store,
+        add=lambda *items: store.add(list(items)),
+        search=store.search,
     )
 
 
@@ -92,7 +93,7 @@ def test_what_is_saved_twice_is_found_once(live, interface):
 def test_a_collection_follows_its_folder(live, tmp_path):
     for days in (30, 14):
         (tmp_path / "returns.md").write_text(f"Returns within {days} days.")
-        assert sync(live.connection, live.scope, tmp_path, "e2e").added == ["returns.md"]
+        assert live.store.sync(tmp_path, collection="e2e").added == ["returns.md"]
     [hit] = live.search("returns", 5).hits
     assert (hit.source, hit.text) == ("returns.md", "Returns within 14 days.")
 
@@ -124,28 +125,30 @@ def test_assumed_backslashes(live, value):
 def test_assumed_literals(live):
     live.add(("yes", {"n": -0.0000001, "on": True}), ("no", {"n": 0, "on": False}))
     assert live.found({"n": -1e-7}) == live.found({"on": True}) == ["yes"]
-    assert len(live.found(filters.all_of())) == 2
+    assert live.found("1 = 0") == []
 
 
-def test_assumed_only_absent_and_null_are_missing(live):
+def test_assumed_what_counts_as_missing(live):
     values = {"null": None, "flag": False, "number": 0, "text": "", "list": [1]}
     live.add("absent", *((text, {"v": value}) for text, value in values.items()))
-    assert sorted(live.found(filters.missing("v"))) == ["absent", "null"]
+    assert sorted(live.found(filters.missing("v"))) == ["absent", "list", "null"]
 
 
 def test_assumed_a_failing_cast_is_no_silent_miss(live):
     live.add(("number", {"mixed": 5}), ("text", {"mixed": "abc"}))
     try:
-        outcome = Searcher(live.connection, live.scope.narrowed({"mixed": 5})).fetch("number", 5)
+        outcome = live.store.where({"mixed": 5}).search("number", 5)
     except GoodMemError:
         return
     assert outcome.partial or [hit.text for hit in outcome.hits] == ["number"]
 
 
-def test_assumed_filters_act_before_the_limit(live):
-    live.add(*(f"cat number {n}" for n in range(60)), ("a tax form", {"rare": True}))
-    outcome = Searcher(live.connection, live.scope.narrowed({"rare": True})).search("cat", 1)
-    assert [hit.text for hit in outcome.hits] == ["a tax form"]
+def test_assumed_an_iterative_scan_finds_a_small_tenant(live):
+    """With fewer rows, PostgreSQL would not use the vector index at all."""
+    live.store.add(f"cat number {n}" for n in range(10_000))
+    live.add(*((f"tax form {n}", {"rare": True}) for n in range(10)))
+    for query in ("cat", "cat number 7", "a sleeping kitten"):
+        assert len(live.store.where({"rare": True}).search(query, 5).hits) == 5
 
 
 def test_assumed_long_filters(live):
@@ -179,7 +182,7 @@ def test_assumed_a_reranker_returns_more_than_ten(live):
 
 def test_assumed_one_missing_space_is_no_silent_miss(live):
     with pytest.raises(GoodMemError) as caught:
-        Searcher(live.connection, Scope.of([live.space, UNKNOWN_ID])).search("cat", 1)
+        GoodMemStore([live.space, UNKNOWN_ID], **TLS).search("cat", 1)
     assert caught.value.code in ("not_found", "forbidden")
 
 
@@ -192,7 +195,7 @@ def test_assumed_batch_order_and_conflict_code(live):
 
 def test_assumed_batch_miss_code(live):
     [known] = live.add("x")
-    assert list(batches.look_up(live.connection, [UNKNOWN_ID, known], batches.Pace())) == [known]
+    assert list(batches.look_up(live.connection, [UNKNOWN_ID, known], BulkJob())) == [known]
     batches.delete_ids(live.connection, live.space, [UNKNOWN_ID, known])
     assert live.found() == []
 
@@ -227,17 +230,17 @@ def test_assumed_text_and_metadata_survive(live):
 
 def test_assumed_content_types(live, tmp_path):
     samples = {".json": '{"a": "text"}', ".xml": "<a>text</a>", ".html": "<p>text</p>"}
-    for suffix in files._TEXT_TYPES:
+    for suffix in files.TEXT_TYPES:
         (tmp_path / f"a{suffix}").write_text(samples.get(suffix, "text"))
     (tmp_path / "a.pdf").write_bytes(pdf("text"))
-    added = sync(live.connection, live.scope, tmp_path, "types").added
-    assert sync(live.connection, live.scope, tmp_path, "types").unchanged == added
+    added = live.store.sync(tmp_path, collection="types").added
+    assert live.store.sync(tmp_path, collection="types").unchanged == added
 
 
 def test_assumed_an_unreadable_file_fails_with_a_reason(live, tmp_path):
     (tmp_path / "broken.pdf").write_bytes(b"%PDF-1.4 and nothing more")
     with pytest.raises(GoodMemIngestionError) as caught:
-        sync(live.connection, live.scope, tmp_path, "broken")
+        live.store.sync(tmp_path, collection="broken")
     assert "no reason" not in str(caught.value)
 
 
@@ -248,15 +251,28 @@ def test_assumed_listings_sort_by_age(live):
 
 
 def test_assumed_a_star_matches_any_part_of_a_name(live):
-    reused = spaces._reusable(
-        live.connection, Scope(), live.name, os.environ["GOODMEM_EMBEDDER_ID"].lower()
-    )
-    assert reused["space_id"] == live.space
+    assert GoodMemStore.named(live.name, **TLS).space_id == live.space
+
+
+def test_assumed_neighbours_and_pages_are_numbered(live, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(pdf("cat " * 100, "dog " * 100, "eel " * 100))
+    live.store.sync(tmp_path, collection="pages")
+    hits = sorted(live.search("eel", 20).hits, key=lambda hit: hit.chunk_index)
+    assert [hit.chunk_index for hit in hits] == list(range(len(hits)))
+    assert (hits[0].page, hits[-1].last_page) == (1, 3)
+
+
+def test_assumed_content_travels_in_batches(live, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(data := pdf("text", padding=2_000_000))
+    live.store.sync(tmp_path, collection="copied")
+    target = GoodMemStore(live.space, metadata_filter={"test": str(uuid.uuid4())}, **TLS)
+    assert live.store.copy_to(target) == 1
+    assert [document.content for document in target.documents()] == [data]
 
 
 def test_assumed_a_selector_deletes_what_it_matches(live):
     live.add(("a", {"tenant": "a"}), ("b", {"tenant": "b"}))
-    assert batches.delete_all(live.connection, live.scope.narrowed({"tenant": "a"})) == 1
+    assert batches.delete_matching(live.connection, live.scope.narrowed({"tenant": "a"})) == 1
     assert live.found() == ["b"]
-    batches.delete_all(live.connection, Scope.of(live.space))
+    batches.delete_matching(live.connection, Scope.of(live.space))
     assert live.found() == []

@@ -1,13 +1,13 @@
 import asyncio
 import json
 import threading
+from functools import partial
 
 import pytest
+from goodmem_core import GoodMemStore, warn_once
 from goodmem_core.errors import GoodMemError, GoodMemInputError
-from goodmem_core.scope import Scope
-from goodmem_core.search import Searcher
-from goodmem_core.threads import MAX_THREADS, each, in_thread
-from goodmem_core.views import as_json, search_view
+from goodmem_core.tool_output import as_json, search_output
+from goodmem_core.transport.threads import MAX_THREADS, in_thread, parallel_map
 
 from operations import SEARCHES
 from testkit import UNKNOWN_ID, shared
@@ -24,10 +24,10 @@ RECORDINGS = {
 
 
 @pytest.fixture
-def searcher(server, space, connection, scope):
+def searcher(server, space, store):
     for text in ("cat", "cat food", "cat toy", "a big old brown dog", "one long slippery wet eel"):
         server.add(space, text, {"year": 2026, "sizes": {"all": [1, 2.5]}})
-    return lambda **options: Searcher.of(connection, scope, **options)
+    return lambda **options: partial(store.search, **options)
 
 
 @pytest.fixture
@@ -48,13 +48,13 @@ def texts(outcome):
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_a_recording_reads_as_its_readme_says(server, space, recwarn, name, interface):
     server.fail(shared(f"captures/{name}.ndjson").read_bytes())
-    kind, scores, partial = RECORDINGS[name]
+    kind, scores, is_partial = RECORDINGS[name]
     reranker = None if name == "retrieve_ok" else RERANKER_ID
     hits, flagged = SEARCHES[interface](space, "canary", k=5, reranker_id=reranker)
     assert [hit["score"] for hit in hits] == pytest.approx(scores, abs=0.0006)
     assert all(hit["kind"] == kind for hit in hits)
-    assert flagged == partial
-    assert any("Reranker not found" in str(w.message) for w in recwarn) == (partial and not hits)
+    assert flagged == is_partial
+    assert any("Reranker not found" in str(w.message) for w in recwarn) == (is_partial and not hits)
 
 
 @pytest.mark.parametrize("interface", SEARCHES)
@@ -68,7 +68,7 @@ def test_a_reranked_search_gives_k_hits_best_first(server, space, interface):
 
 
 def test_a_hit_is_joined_to_its_memory(searcher, server, space):
-    [hit] = searcher().search("cat", 1).hits
+    [hit] = searcher()("cat", 1).hits
     assert (hit.text, hit.score, hit.raw_score, hit.space_id) == ("cat", 1, -1, space)
     assert json.dumps(hit.metadata) == '{"year": 2026, "sizes": {"all": [1, 2.5]}}'
     assert server.state.memory(hit.memory_id).text == "cat"
@@ -76,14 +76,14 @@ def test_a_hit_is_joined_to_its_memory(searcher, server, space):
 
 def test_each_query_gets_its_best_hit_first(searcher, server):
     server.latency = 0.1
-    outcome = searcher().search(["cat", " ", "dog", "eel", "cat"], 3)
+    outcome = searcher()(["cat", " ", "dog", "eel", "cat"], 3)
     assert texts(outcome) == ["cat", "a big old brown dog", "one long slippery wet eel"]
     assert len(server.requests) == 3
     assert server.most_in_flight > 1
 
 
 def test_blank_queries_send_nothing(searcher, server):
-    assert not searcher().search(["", " "], 3).hits
+    assert not searcher()(["", " "], 3).hits
     assert not server.requests
 
 
@@ -102,24 +102,26 @@ def test_blank_queries_send_nothing(searcher, server):
 )
 def test_a_bad_query_or_count_sends_nothing(searcher, server, query, k):
     with pytest.raises(GoodMemInputError):
-        searcher().search(query, k)
+        searcher()(query, k)
     assert not server.requests
 
 
 def test_a_threshold_applies_only_to_reranker_scores(searcher):
-    assert texts(searcher(reranker_id=RERANKER_ID).search("cat", 5, 0.4)) == ["cat"]
-    assert len(searcher().search("cat", 5, 0.99).hits) == 5
-    fallback = searcher(reranker_id=UNKNOWN_ID).search("cat", 5, 0.99)
+    assert texts(searcher(reranker_id=RERANKER_ID)("cat", 5, min_score=0.4)) == ["cat"]
+    warn_once.cache_clear()
+    with pytest.warns(UserWarning, match="min_score is ignored"):
+        assert len(searcher()("cat", 5, min_score=0.99).hits) == 5
+    fallback = searcher(reranker_id=UNKNOWN_ID)("cat", 5, min_score=0.99)
     assert (len(fallback.hits), fallback.partial, fallback.reranked) == (5, True, False)
 
 
 def test_a_threshold_that_removes_everything_names_the_range(searcher):
     with pytest.warns(UserWarning, match=r"from -0\.1 to 0\.45"):
-        assert not searcher(reranker_id=RERANKER_ID).search("cat", 5, 0.6).hits
+        assert not searcher(reranker_id=RERANKER_ID)("cat", 5, min_score=0.6).hits
 
 
 def test_an_llm_adds_an_answer_and_leaves_the_ranking(searcher, server):
-    outcome = searcher(llm_id=LLM_ID).search("eel", 2)
+    outcome = searcher(llm_id=LLM_ID)("eel", 2)
     assert outcome.abstract_reply["text"].endswith("wet eel")
     assert (outcome.hits[0].score_kind, outcome.partial) == ("vector", False)
     config = server.sent("retrieve")[0]["postProcessor"]["config"]
@@ -128,20 +130,18 @@ def test_an_llm_adds_an_answer_and_leaves_the_ranking(searcher, server):
 
 def test_an_answer_that_never_came_is_flagged(searcher, server, events):
     replay(server, events)
-    assert [s.code for s in searcher(llm_id=LLM_ID).search("cat", 5).statuses] == [
-        "MALFORMED_STREAM"
-    ]
+    assert [s.code for s in searcher(llm_id=LLM_ID)("cat", 5).statuses] == ["MALFORMED_STREAM"]
 
 
 def test_a_failure_after_the_hits_still_decides_their_kind(searcher, server, events):
     events[0]["resultSetBoundary"]["stageName"] = "rerank"
     replay(server, [*events, status("RERANKING_FAILED", "late")])
-    assert searcher(reranker_id=RERANKER_ID).search("cat", 1).hits[0].score == 1
+    assert searcher(reranker_id=RERANKER_ID)("cat", 1).hits[0].score == 1
 
 
 def test_repeats_and_unknown_events_are_passed_over(searcher, server, events):
     replay(server, [*events[:3], {"newKind": {}}, events[2], *events[3:]])
-    outcome = searcher().search("cat", 9)
+    outcome = searcher()("cat", 9)
     assert (len(outcome.hits), outcome.partial) == (5, False)
 
 
@@ -149,27 +149,27 @@ def test_the_fullest_of_several_broken_streams_is_kept(searcher, server, events)
     replay(server, events[:5], times=1)
     replay(server, events[:3], times=1)
     server.fail(503, 9)
-    outcome = searcher().search("cat", 5)
+    outcome = searcher()("cat", 5)
     assert (len(outcome.hits), outcome.statuses[0].code) == (2, "MALFORMED_STREAM")
 
 
 def test_a_dead_embedder_is_warned_of_and_logged(searcher, server, caplog):
     server.fail("dead_embedder", 9)
     with pytest.warns(UserWarning, match="not an empty index.*connection refused"):
-        outcome = searcher().search("cat", 1)
+        outcome = searcher()("cat", 1)
     assert [s.code for s in outcome.statuses] == ["EMBEDDER_FAILED"]
     assert [r.levelname for r in caplog.records if "EMBEDDER_FAILED" in r.message] == ["WARNING"]
 
 
-def test_a_missing_space_is_an_error(connection, space):
+def test_a_missing_space_is_an_error(space):
     with pytest.raises(GoodMemError, match="Space not found"):
-        Searcher(connection, Scope.of([space, UNKNOWN_ID])).search("cat", 1)
+        GoodMemStore([space, UNKNOWN_ID]).search("cat", 1)
 
 
-def test_a_models_view_is_bounded_and_says_so(server, space, connection, scope):
+def test_a_models_view_is_bounded_and_says_so(server, space, store):
     server.add(space, "猫 short")
     server.add(space, "猫 " + "long " * 50_000, {"blob": "x" * 50_000, "topic": "pets"})
-    view = search_view(Searcher(connection, scope).search("猫", 2), "text")
+    view = search_output(store.search("猫", 2), "text")
     short, long = view["results"]
     assert (short["text"], "truncated" in short) == ("猫 short", False)
     assert (long["truncated"], long["metadata"]) == (True, {"topic": "pets"})
@@ -182,7 +182,7 @@ def test_fan_out_from_a_full_pool_does_not_deadlock():
 
     def fan_out():
         everyone.wait(60)
-        return each(lambda n: each(abs, [n, -n]), [1, 2, 3])
+        return parallel_map(lambda n: parallel_map(abs, [n, -n]), [1, 2, 3])
 
     async def crowd():
         return await asyncio.gather(*(in_thread(fan_out) for _ in range(MAX_THREADS)))

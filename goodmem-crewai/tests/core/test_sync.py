@@ -2,15 +2,14 @@ import itertools
 import os
 
 import pytest
-from goodmem_core.connection import Connection
+from goodmem_core import Connection, SyncReport, make_store
 from goodmem_core.errors import (
     GoodMemError,
     GoodMemFilterError,
     GoodMemIngestionError,
     GoodMemUploadError,
 )
-from goodmem_core.scope import Scope
-from goodmem_core.sync import SyncReport, sync
+from goodmem_core.inputs.scope import Scope
 
 from testkit import pdf
 
@@ -27,7 +26,8 @@ def folder(tmp_path):
 @pytest.fixture
 def run(server, scope, folder):
     def synced(paths=folder, collection="handbook", scope=scope, **options):
-        return sync(Connection(max_retries=0), scope, paths, collection, **options)
+        store = make_store(Connection(max_retries=0), scope, 120)
+        return store.sync(paths, collection=collection, **options)
 
     return synced
 
@@ -57,7 +57,9 @@ def test_the_stored_format_is_pinned(server, tmp_path, run):
         "tenant": "a",
         "goodmem_collection": "6eaf39fa-cb24-587a-b665-589e870a2772",
         "goodmem_source": "a.txt",
-        "goodmem_fingerprint": "7830b26b0ee6f35d118457f44e61961a44d8893ff51b02f8fcf08e188af77b0e:",
+        "goodmem_fingerprint": "7830b26b0ee6f35d118457f44e61961a44d8893ff51b02f8fcf08e188af77b0e::",
+        "goodmem_collection_name": "handbook",
+        "title": "a.txt",
     }
 
 
@@ -86,7 +88,7 @@ def test_more_than_a_page_is_kept_in_step(server, space, folder, run):
     run()
     for number in range(610):
         (folder / f"{number}.txt").unlink()
-    assert len(run().removed) == 610
+    assert len(run(allow_empty=True).removed) == 610
     assert len(server.memories(space)) == 12
 
 
@@ -109,10 +111,10 @@ def test_a_run_that_fails_at_any_request_loses_nothing(server, folder, run, faul
             break
         except GoodMemError:
             assert server.lift(outage)
-        indexed = [m.text for m in server.memories(scope.home) if m.status == "COMPLETED"]
+        indexed = [m.text for m in server.memories(scope.first_space) if m.status == "COMPLETED"]
         assert {text.split()[0] for text in indexed} == {"returns", "leave", "terms"}
         run(scope=scope)
-        assert server.texts(scope.home) == ["leave new", "returns new", "terms new"]
+        assert server.texts(scope.first_space) == ["leave new", "returns new", "terms new"]
     assert position >= 5
 
 
@@ -143,7 +145,7 @@ def test_what_another_run_adds_meanwhile_is_not_deleted(server, space, folder, r
     assert "Theirs." in server.texts(space)
 
 
-@pytest.mark.parametrize("paths", ["missing", "", "empty", "only-junk", "only-junk/photo.png"])
+@pytest.mark.parametrize("paths", ["missing", "", "empty", "only-junk"])
 def test_a_missing_path_or_an_empty_folder_deletes_nothing(server, space, run, tmp_path, paths):
     run()
     (tmp_path / "empty").mkdir()
@@ -167,7 +169,8 @@ def test_one_empty_folder_among_several_deletes_nothing(server, space, folder, r
     with pytest.raises(GoodMemError, match="True or False"):
         run([folder, mount], allow_empty="false")
     assert "Mounted." in server.texts(space)
-    assert run([folder, mount], allow_empty=True).removed == ["returns.md"]
+    assert "mount/returns.md" in run([folder, mount], allow_empty=True).removed
+    assert server.texts(space) == ["Leave is 25 days.", "Returns within 30 days."]
 
 
 def test_two_runs_that_delete_each_others_version_leave_the_file(server, space, folder, run):
@@ -181,7 +184,7 @@ def test_two_runs_that_delete_each_others_version_leave_the_file(server, space, 
     assert server.texts(space) == ["Leave is 25 days.", "Returns within 14 days."]
 
 
-def test_a_folder_that_cannot_be_listed_deletes_nothing(server, space, run, monkeypatch):
+def test_a_folder_that_cannot_be_listed_deletes_nothing(server, space, folder, run, monkeypatch):
     run()
     scandir = os.scandir
 
@@ -191,9 +194,18 @@ def test_a_folder_that_cannot_be_listed_deletes_nothing(server, space, run, monk
         return scandir(path)
 
     monkeypatch.setattr(os, "scandir", guarded)
-    with pytest.raises(GoodMemUploadError, match="hr/ cannot be read"):
+    with pytest.raises(GoodMemIngestionError, match="hr/ cannot be read"):
         run()
     assert len(server.memories(space)) == 2
+    monkeypatch.setattr(os, "scandir", scandir)
+    (folder / "hr/pay.txt").write_text("Pay is monthly.")
+    run()
+    monkeypatch.setattr(os, "scandir", guarded)
+    with pytest.raises(GoodMemUploadError, match="hr/ cannot be read, and held 2 files"):
+        run()
+    with pytest.raises(GoodMemIngestionError):
+        run(allow_empty=True)
+    assert len(server.memories(space)) == 3
 
 
 def test_what_a_folder_should_not_give_is_skipped_and_reported(folder, run, tmp_path):

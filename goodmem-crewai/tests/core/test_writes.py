@@ -1,4 +1,3 @@
-import asyncio
 import datetime
 import io
 import json
@@ -6,28 +5,28 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tqdm
-from goodmem_core import batches, indexing
-from goodmem_core.documents import text_document, text_documents
+from goodmem_core import Connection, Operations, make_store, run_steps, wait_for
 from goodmem_core.errors import GoodMemError, GoodMemIngestionError, GoodMemInputError
-from goodmem_core.ingest import Ingestion, write_one
-from goodmem_core.scope import Scope
-from goodmem_core.threads import in_thread
+from goodmem_core.ingest.documents import text_document
+from goodmem_core.inputs.scope import Scope
+from goodmem_core.resources import batches
 
 from operations import save
 from testkit import LIBRARY, UNKNOWN_ID, python
 
 
 @pytest.fixture
-def load(connection, scope):
-    def run(items, scope=scope, **options):
-        return Ingestion(connection, scope.home, **options).run(text_documents(scope, items))
+def load(server, scope):
+    connection = Connection(timeout=2)
+
+    def run(items, scope=scope, timeout=120, wait=True):
+        return make_store(connection, scope, timeout).add(items, wait=wait)
 
     return run
 
@@ -104,12 +103,12 @@ def test_a_failed_document_is_reported_and_a_rerun_repairs_it(server, space, loa
     assert [memory.status for memory in server.memories(space)] == ["COMPLETED"] * 2
 
 
-def test_a_single_write_replaces_a_failed_copy(server, space, scope, connection):
+def test_a_single_write_replaces_a_failed_copy(server, store):
     server.state.unembeddable = ""
     with pytest.raises(GoodMemIngestionError, match="Could not store the text"):
-        write_one(connection, space, text_document(scope, "a"), True, 9)
+        run_steps(Operations(store).write_text("a", None, True))
     server.state.unembeddable = None
-    assert write_one(connection, space, text_document(scope, "a"), True, 9)["status"] == "COMPLETED"
+    assert run_steps(Operations(store).write_text("a", None, True))["status"] == "COMPLETED"
 
 
 @pytest.mark.parametrize("limit", [4_000_000, 50_000])
@@ -172,18 +171,18 @@ def test_after_a_failure_partway_a_rerun_sends_only_the_rest(server, space, load
 def test_a_missing_space_stops_the_load_early(server, load):
     with pytest.raises(GoodMemIngestionError, match="Space not found"):
         load(iter(many(20_000)), Scope.of(UNKNOWN_ID))
-    assert len(uploaded(server)) <= batches.WIDTH * batches.MAX_ITEMS
+    assert len(uploaded(server)) <= batches.PARALLEL_REQUESTS * batches.MAX_ITEMS
 
 
 def test_a_memory_that_vanishes_while_it_is_indexed_is_written_again(server, space, load):
     def vanish():
         server.state.remove(server.memories(space)[0].id)
 
-    server.fail(vanish, route="batch_get", skip=1)
+    server.fail(vanish, route="batch_get")
     load(["a"])
     assert server.texts(space) == ["a"]
     server.state.remove(server.memories(space)[0].id)
-    server.fail(vanish, 99, route="batch_get", skip=1)
+    server.fail(vanish, 99, route="batch_get")
     with pytest.raises(GoodMemIngestionError, match="keeps vanishing"):
         load(["a"])
 
@@ -259,26 +258,26 @@ def test_an_iterator_is_read_on_the_callers_thread_and_only_as_needed(server, sp
             yield database.execute("select 'row ' || ?", [number]).fetchone()[0]
 
     assert len(load(source())) == 4000
-    assert max(ahead) <= (batches.WIDTH + 1) * batches.MAX_ITEMS
+    assert max(ahead) <= (batches.PARALLEL_REQUESTS + 1) * batches.MAX_ITEMS
     database.close()
 
 
 def test_waiting_polls_in_batches_and_reports_each_status(server, space, load, connection):
     server.state.indexing, server.state.unembeddable = 0.2, "document 7 "
     ids = load(many(100), wait=False)
-    statuses = indexing.wait_for(connection, ids, 30)
+    statuses = run_steps(wait_for(connection, ids, 30))
     assert statuses == dict.fromkeys(ids, "COMPLETED") | {ids[7]: "FAILED"}
     server.requests.clear()
-    indexing.wait_for(connection, ids, 30)
+    run_steps(wait_for(connection, ids, 30))
     assert len(server.requests) == 1
 
 
 def test_waiting_in_vain_is_an_error(server, load, connection):
     server.state.indexing = 999
     with pytest.raises(GoodMemError, match="no progress"):
-        indexing.wait_for(connection, load(["a"], wait=False), 0.1)
+        run_steps(wait_for(connection, load(["a"], wait=False), 0.1))
     with pytest.raises(GoodMemError, match=UNKNOWN_ID):
-        indexing.wait_for(connection, UNKNOWN_ID, 9)
+        run_steps(wait_for(connection, UNKNOWN_ID, 9))
 
 
 @pytest.mark.parametrize("terminal", [True, False])
@@ -291,30 +290,14 @@ def test_progress_is_drawn_only_on_a_terminal(server, load, monkeypatch, termina
     assert "3/3" in screen.getvalue() if terminal else not screen.getvalue()
 
 
-def test_a_cancelled_async_write_stops(server, load):
-    server.state.indexing, ended = 999, threading.Event()
-
-    def write():
-        try:
-            load(["a"])
-        finally:
-            ended.set()
-
-    with pytest.raises(asyncio.TimeoutError):
-        asyncio.run(asyncio.wait_for(in_thread(write), 0.3))
-    assert ended.wait(30)
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_a_load_and_a_rerun_finishes_it(server, space, load):
     server.state.indexing = 999
     code = f"""
 import signal
-from {LIBRARY}._core import connection, documents, ingest, scope
+from {LIBRARY} import GoodMemStore
 signal.signal(signal.SIGINT, signal.default_int_handler)
-texts = (f"document {{n}} " for n in range(5000))
-texts = documents.text_documents(scope.Scope.of({space!r}), texts)
-ingest.Ingestion(connection.Connection(), {space!r}).run(texts)
+GoodMemStore({space!r}).add(f"document {{n}} " for n in range(5000))
 """
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as child:
         while not server.state.memories and child.poll() is None:

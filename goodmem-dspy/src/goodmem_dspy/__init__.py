@@ -1,37 +1,57 @@
 """A DSPy retriever and agent tools for GoodMem."""
 
 from . import filters
-from ._core.errors import (
+from ._core import (
+    AnswerOptions,
+    ConnectionOptions,
+    FailedItem,
     GoodMemError,
     GoodMemFilterError,
     GoodMemIdError,
+    GoodMemIndexingTimeoutError,
     GoodMemIngestionError,
     GoodMemInputError,
+    GoodMemStore,
     GoodMemUploadError,
+    Listing,
+    RetrievalHit,
+    RetrievalOutcome,
+    RetrievalStatus,
+    SearchOptions,
+    StoredDocument,
+    SyncOptions,
+    SyncReport,
 )
-from ._core.results import RetrievalHit, RetrievalOutcome, RetrievalStatus
-from ._core.sync import SyncReport
 from .client import GoodMemClient
 from .passages import GoodMemPassage, GoodMemPassages
 from .retriever import GoodMemRM
 from .tools import make_goodmem_tools
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 __all__ = [
+    "AnswerOptions",
+    "ConnectionOptions",
+    "FailedItem",
     "GoodMemClient",
     "GoodMemError",
     "GoodMemFilterError",
     "GoodMemIdError",
+    "GoodMemIndexingTimeoutError",
     "GoodMemIngestionError",
     "GoodMemInputError",
     "GoodMemPassage",
     "GoodMemPassages",
     "GoodMemRM",
+    "GoodMemStore",
     "GoodMemUploadError",
+    "Listing",
     "RetrievalHit",
     "RetrievalOutcome",
     "RetrievalStatus",
+    "SearchOptions",
+    "StoredDocument",
+    "SyncOptions",
     "SyncReport",
     "filters",
     "make_goodmem_tools",

@@ -1,126 +1,133 @@
 """What the agent tools do. A model reads each method's signature and docstring."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-from pydantic import Field
-from typing_extensions import TypeAliasType
-
-from ._core import catalog, memories, spaces
-from ._core.checks import checked_count, checked_text
-from ._core.connection import Connection
-from ._core.documents import Document, text_document
-from ._core.files import uploaded_document
-from ._core.ids import UUID_PATTERN
-from ._core.ingest import write_one
-from ._core.listing import Listing
-from ._core.scope import Scope
-from ._core.search import Searcher
-from ._core.views import MAX_TOP_K, listing_view, memory_view, search_view
-from .client import GoodMemClient, camel, done
-
-# DSPy drops a bare Annotated from the schema, but keeps an alias.
-UUIDStr = TypeAliasType(
-    "UUIDStr", Annotated[str, Field(pattern=UUID_PATTERN, description="A UUID")]
+from ._core import (
+    MAX_TOP_K,
+    GoodMemStore,
+    Listing,
+    Result,
+    SearchSettings,
+    Steps,
+    ToolActions,
+    listing_output,
+    read_count,
+    read_flag,
+    store_of_old,
 )
+from .arguments import (
+    ContentBool,
+    CountInt,
+    FileNameStr,
+    LabelsDict,
+    NameStr,
+    NewNameStr,
+    QueryStr,
+    ReplaceBool,
+    TextStr,
+    UUIDStr,
+)
+from .results import camel_keys, success
 
-Result = dict[str, Any]
 
-
-@dataclass(frozen=True)
+@dataclass
 class Actions:
-    """``reach`` bounds the management tools; the rest use the searcher's scope."""
+    """With ``all_spaces``, the management tools reach every space, under the store's filter."""
 
-    client: GoodMemClient
-    searcher: Searcher
-    reach: Scope
+    store: GoodMemStore
+    settings: SearchSettings
+    all_spaces: bool
+    upload_dir: Path | None
+    max_items: int
+    deletes_files: bool = True
 
-    def goodmem_search(self, query: str, top_k: int = 5) -> Result:
-        """Search stored knowledge and memories by meaning, for the best top_k passages (at most
-        20). If partial is true, part of the search failed and passages may be missing.
+    def goodmem_search(self, query: QueryStr, top_k: CountInt = 5) -> Result:
+        """Search stored knowledge and memories by meaning, for the best passages and their
+        sources. If partial is true, part of the search failed and passages may be missing.
         """
-        # DSPy 2.5 passes on whatever the model wrote.
-        digits = isinstance(top_k, str) and str(top_k).isdecimal()
-        k = checked_count(int(top_k) if digits else top_k, "top_k")
-        outcome = self.searcher.search(checked_text(query, "query"), min(k, MAX_TOP_K))
-        view = search_view(outcome, "text")
-        view["results"] = [camel(hit) for hit in view["results"]]
-        if k > MAX_TOP_K and len(outcome.hits) == MAX_TOP_K:
-            view["truncated"] = True
-        return view
+        k = read_count(top_k, "top_k", default=5)
+        output = self._own.search(query, min(k, MAX_TOP_K), self.settings, "text")
+        output["results"] = [camel_keys(hit) for hit in output["results"]]
+        if k > MAX_TOP_K and output["total_results"] == MAX_TOP_K:
+            output["truncated"] = True
+        return success(output)
 
-    def goodmem_remember(self, text: str) -> Result:
+    def goodmem_remember(self, text: TextStr) -> Steps[Result]:
         """Store a self-contained fact or note so that later searches find it."""
-        return self._write(text_document(self.searcher.scope, text))
+        return success((yield from self._own.remember(text)))
 
-    def goodmem_upload_file(self, file_name: str) -> Result:
+    def goodmem_upload_file(self, file_name: FileNameStr) -> Steps[Result]:
         """Store a text, PDF or Office file from the upload folder so that searches find it."""
-        scope, folder = self.searcher.scope, self.client.upload_dir
-        return self._write(uploaded_document(scope, folder, file_name, None, None))
+        return success((yield from self._own.upload(self.upload_dir, file_name)))
 
     def list_spaces(self) -> Result:
         """List the spaces (collections of memories) that you can reach."""
-        return _listed("spaces", spaces.list_spaces(self._connection, self.reach, self._limit))
+        return _listed("spaces", self._managed.list_spaces(self.max_items))
 
     def list_embedders(self) -> Result:
         """List the embedders that a new space can use."""
-        return _listed("embedders", catalog.list_embedders(self._connection, self._limit))
+        return _listed("embedders", self._managed.list_embedders(self.max_items))
 
     def get_space(self, space_id: UUIDStr) -> Result:
         """Get a space's name, embedders and labels."""
-        return done(spaces.get_space(self._connection, self.reach, space_id))
+        return success(self._managed.get_space(space_id))
 
-    def create_space(self, name: str, embedder_id: UUIDStr) -> Result:
+    def create_space(self, name: NameStr, embedder_id: UUIDStr) -> Result:
         """Create a space with an embedder from list_embedders."""
-        return done(spaces.ensure_space(self._connection, self.reach, name, embedder_id))
+        return success(self._managed.ensure_space(name, embedder_id))
 
     def update_space(
         self,
         space_id: UUIDStr,
-        name: str | None = None,
-        labels: dict[str, str] | None = None,
-        replace_labels: bool = False,
+        name: NewNameStr = None,
+        labels: LabelsDict = None,
+        replace_labels: ReplaceBool = False,
     ) -> Result:
         """Rename a space or add labels to it. With replace_labels, its other labels are removed."""
-        merge, replace = (None, labels) if replace_labels is True else (labels, None)
-        return done(
-            spaces.update_space(
-                self._connection, self.reach, space_id, name or None, merge, replace
-            )
-        )
+        replacing = read_flag(replace_labels, "replace_labels", default=False)
+        merge, replace = (None, labels) if replacing else (labels, None)
+        return success(self._managed.change_space(space_id, name, merge, replace))
 
     def list_memories(self, space_id: UUIDStr) -> Result:
         """List the newest memories in a space, without their content."""
-        listing = memories.list_memories(self._connection, self.reach, space_id, self._limit)
-        return _listed("memories", listing)
+        return _listed("memories", self._managed.list_memories(space_id, self.max_items))
 
-    def get_memory(self, memory_id: UUIDStr, include_content: bool = True) -> Result:
+    def get_memory(self, memory_id: UUIDStr, include_content: ContentBool = True) -> Result:
         """Get one memory's metadata and text."""
-        content = bool(include_content)
-        memory = memories.get_memory(self._connection, self.reach, memory_id, content)
-        return done(memory_view(memories.described(memory, content)))
+        return success(self._managed.read_memory(memory_id, include_content))
 
     def delete_memory(self, memory_id: UUIDStr) -> Result:
         """Delete one memory for good."""
-        return done({"memory_id": memories.delete_memory(self._connection, self.reach, memory_id)})
+        delete = self._managed.delete_memory if self.deletes_files else self._own.forget
+        return success(delete(memory_id))
 
     def delete_space(self, space_id: UUIDStr) -> Result:
         """Delete a space and every memory in it for good."""
-        return done({"space_id": spaces.delete_space(self._connection, self.reach, space_id)})
+        return success(self._managed.delete_space(space_id))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "searcher" in state:  # As release 0.5 pickled it
+            client, old = state["client"], state["searcher"]
+            state = {
+                "store": store_of_old(old.connection, old.scope, client.indexing_timeout),
+                "settings": SearchSettings(old.reranker_id),
+                "all_spaces": not state["reach"].space_ids,
+                "upload_dir": client.upload_dir,
+                "max_items": client.max_list_items,
+            }
+        vars(self).update(state)
 
     @property
-    def _connection(self) -> Connection:
-        return self.searcher.connection
+    def _own(self) -> ToolActions:
+        return ToolActions(self.store)
 
     @property
-    def _limit(self) -> int:
-        return self.client.max_list_items
-
-    def _write(self, document: Document) -> Result:
-        home, timeout = self.searcher.scope.home, self.client.indexing_timeout
-        return done(write_one(self._connection, home, document, True, timeout))
+    def _managed(self) -> ToolActions:
+        return ToolActions(self.store._in_all_spaces() if self.all_spaces else self.store)
 
 
 def _listed(name: str, listing: Listing) -> Result:
-    view = listing_view(name, listing)
-    return view | {name: [camel(item) for item in view[name]]}
+    output = listing_output(name, listing)
+    return success(output | {name: [camel_keys(item) for item in output[name]]})

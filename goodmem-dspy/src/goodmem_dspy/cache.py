@@ -7,11 +7,8 @@ from concurrent.futures import Future
 
 from cachetools import TTLCache
 
-from ._core import changes
-from ._core.checks import checked_seconds
-from ._core.errors import GoodMemError
-from ._core.results import RetrievalOutcome
-from ._core.search import Searcher
+from ._core import GoodMemError, RetrievalOutcome, Searcher, checked_seconds
+from .changes import changes
 
 _MAX_CHARS = 32_000_000
 # What an entry or a hit weighs beside its text.
@@ -22,23 +19,25 @@ class SearchCache:
     """Shared by a retriever's copies; empty in a pickle and in a forked child."""
 
     def __init__(self, ttl: float) -> None:
-        self._ttl = checked_seconds(ttl, "cache_ttl")
+        self.ttl = checked_seconds(ttl, "cache_ttl")
         self._start()
 
     def __deepcopy__(self, memo: object) -> "SearchCache":
         return self
 
     def __reduce__(self) -> tuple[type["SearchCache"], tuple[float]]:
-        return SearchCache, (self._ttl,)
+        return SearchCache, (self.ttl,)
 
     def fetch(self, searcher: Searcher, query: str, k: int) -> RetrievalOutcome:
         if self._pid != os.getpid():
             self._start()
         # After a write the version differs, so earlier entries are never found again.
-        version = changes.version(searcher.scope.space_ids)
+        [scope] = searcher.scopes
+        version = changes.version(scope.space_ids)
         if version is None:
             return searcher.fetch(query, k)
-        key = (version, searcher.scope.expression, query, k)
+        asked = scope.space_ids, scope.expression, repr(searcher.settings), query, k
+        key = version, searcher.connection.identity, asked
         mine: Future[RetrievalOutcome | None] = Future()
         with self._lock:
             if cached := self._entries.get(key):
@@ -67,7 +66,7 @@ class SearchCache:
     def _start(self) -> None:
         self._lock = threading.Lock()
         self._entries: TTLCache[Hashable, RetrievalOutcome]
-        self._entries = TTLCache(_MAX_CHARS, self._ttl, getsizeof=_weight)
+        self._entries = TTLCache(_MAX_CHARS, self.ttl, getsizeof=_weight)
         self._pending: dict[Hashable, Future[RetrievalOutcome | None]] = {}
         self._pid = os.getpid()
 

@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex, overload
 
 from pydantic_core import SchemaSerializer, core_schema
 
-from ._core.results import RetrievalOutcome
+from ._core import GoodMemError, RetrievalOutcome, citation
 
 
 class GoodMemPassage(dict[str, Any]):
@@ -51,11 +51,28 @@ class GoodMemPassages(list[GoodMemPassage]):
 
     @property
     def passages(self) -> "GoodMemPassages":
+        """The list itself, where DSPy's own retrievers have theirs."""
         return self
 
     @property
     def texts(self) -> list[str]:
+        """Each passage's text."""
         return [str(passage) for passage in self]
+
+    @property
+    def documents(self) -> list[Any]:
+        """Each passage as a ``dspy.experimental.Document``, for answers with ``Citations``."""
+        try:
+            from dspy.experimental import Document
+        except ImportError:
+            raise GoodMemError(
+                "This DSPy has no Document; use 3.0.4 or later, or .texts."
+            ) from None
+        titles = (citation(p["source"], p.get("page"), p.get("last_page")) for p in self)
+        return [
+            Document(data=text, title=title or None)
+            for text, title in zip(self.texts, titles, strict=True)
+        ]
 
     @property
     def partial(self) -> bool:
@@ -71,6 +88,21 @@ class GoodMemPassages(list[GoodMemPassage]):
             return GoodMemPassages(super().__getitem__(index), self.statuses)
         return super().__getitem__(index)
 
+    def __add__(self, other: list[GoodMemPassage]) -> "GoodMemPassages":  # type: ignore[override]
+        return self.copy().__iadd__(other)
+
+    def __radd__(self, other: list[GoodMemPassage]) -> "GoodMemPassages":
+        return GoodMemPassages(other) + self
+
+    def __iadd__(self, other: Iterable[GoodMemPassage]) -> "GoodMemPassages":  # type: ignore[override]
+        self.extend(other)
+        self.statuses += [s for s in getattr(other, "statuses", ()) if s not in self.statuses]
+        return self
+
+    def copy(self) -> "GoodMemPassages":
+        """A shallow copy that keeps the statuses."""
+        return self[:]
+
     def __str__(self) -> str:
         return "\n\n".join(self.texts)
 
@@ -84,6 +116,7 @@ def passages_of(outcome: RetrievalOutcome, shared: bool) -> GoodMemPassages:
     """``shared`` says that a cache also holds the outcome, so the caller must get a copy."""
     passages = GoodMemPassages(statuses=[status.as_dict() for status in outcome.statuses])
     for rank, hit in enumerate(outcome.hits, start=1):
+        metadata = copy.deepcopy(hit.metadata) if shared else hit.metadata
         passage = GoodMemPassage(
             long_text=hit.text,
             score=hit.score,
@@ -93,8 +126,14 @@ def passages_of(outcome: RetrievalOutcome, shared: bool) -> GoodMemPassages:
             memory_id=hit.memory_id,
             space_id=hit.space_id,
             source=hit.source,
-            metadata=copy.deepcopy(hit.metadata) if shared else hit.metadata,
+            page=hit.page,
+            last_page=hit.last_page,
+            chunk_index=hit.chunk_index,
+            created_at=hit.created_at and hit.created_at.isoformat(),
             goodmem_partial=passages.partial,
+            # MLflow's retrieval judges read these two.
+            page_content=hit.text,
+            metadata={"doc_uri": hit.source or hit.memory_id, **metadata},
         )
         vars(passage)["prob"] = 0.5**rank
         passages.append(passage)

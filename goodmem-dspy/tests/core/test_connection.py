@@ -9,18 +9,19 @@ import httpx
 import pytest
 import trustme
 from goodmem import AsyncGoodmem, Goodmem
-from goodmem_core import catalog, memories, retries, spaces
-from goodmem_core.connection import Connection
+from goodmem_core import GoodMemStore
 from goodmem_core.errors import GoodMemError, GoodMemInputError
-from goodmem_core.scope import Scope
-from goodmem_core.search import Searcher
+from goodmem_core.inputs.scope import Scope
+from goodmem_core.resources import memories, models, spaces
+from goodmem_core.transport import retries
+from goodmem_core.transport.connection import Connection
 
 from testkit import everything_in, shared
 from testkit.server import KEY, Server
 
 
 def ping(connection):
-    return len(catalog.list_embedders(connection, 10))
+    return len(models.list_embedders(connection, 10))
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def test_an_injected_clients_bad_key_is_not_shown(server):
 
 
 @pytest.mark.parametrize("fault", ["redirect", "html"])
-def test_a_foreign_reply_is_no_success_through_an_injected_client(server, space, scope, fault):
+def test_a_foreign_reply_is_no_success_through_an_injected_client(server, space, fault):
     memory_id = server.add(space, "text")
     with Goodmem(server.url, KEY) as sdk:
         connection = Connection(client=sdk)
@@ -104,7 +105,7 @@ def test_a_foreign_reply_is_no_success_through_an_injected_client(server, space,
         server.fail(fault, route="delete_memory")
         server.fail(fault, 9, route="retrieve")
         for operation in (
-            lambda: Searcher(connection, scope).search("text", 1),
+            lambda: GoodMemStore(space, client=sdk).search("text", 1),
             lambda: memories.delete_memory(connection, Scope(), memory_id),
             lambda: spaces.delete_space(connection, Scope(), space),
         ):

@@ -5,12 +5,13 @@ import inspect
 import itertools
 import math
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from goodmem_core.errors import GoodMemError
+from goodmem_core import GoodMemError, GoodMemStore, RetrievalOutcome
 
-from operations import OPERATIONS, failure_of
+import operations
 from testkit import everything_in, pdf
 from testkit.server import KEY
 
@@ -31,6 +32,45 @@ FAULTS = {
     "wrong key": (401, False, "API key"),
 }
 AFTER_THE_WORK = ("dropped after", "cut mid-line", "cut between lines", "malformed line")
+
+
+def store(world, space=None):
+    return GoodMemStore(space or world.space, **world.options)
+
+
+def copy_of_a_new_fact(world):
+    world.server.add(world.spare, "new fact")
+    return partial(store(world, world.spare).copy_to, store(world))
+
+
+def keyed(world):
+    world.server.add(world.space, "old fact", {"id": 1})
+    return partial(store(world).add, [{"id": 1, "text": "new fact"}], key="id")
+
+
+def erase_a_tenant(world):
+    world.server.state.memory(world.memory).metadata["tenant"] = "a"
+    return store(world).where({"tenant": "a"}).erase
+
+
+OPERATIONS = operations.OPERATIONS | {
+    "store.named": ("name space", lambda w: partial(GoodMemStore.named, "new name", **w.options)),
+    "store.check": ("check", lambda w: store(w).check),
+    "store.search": ("search", lambda w: partial(store(w).search, "cat", keyword_weight=0.5)),
+    "store.asearch": ("search", lambda w: partial(store(w).asearch, "cat")),
+    "store.aadd": ("write", lambda w: partial(store(w).aadd, ["new fact"])),
+    "store.add by key": ("write", keyed),
+    "store.documents": ("read memory", lambda w: lambda: list(store(w).documents())),
+    "store.copy_to": ("write", copy_of_a_new_fact),
+    "store.erase": ("delete memory", erase_a_tenant),
+    "store.erase everything": ("delete memory", lambda w: partial(store(w).erase, True)),
+}
+
+
+def failure_of(result):
+    if isinstance(result, RetrievalOutcome):
+        return result.reasons
+    return operations.failure_of(result)
 
 
 def copies(world, text):
@@ -84,7 +124,9 @@ def attempt(server, tmp_path, recwarn, caplog, capsys):
     def run(name, fault, times, skip=0):
         kind, build = OPERATIONS[name]
         world = new_world()
-        world.options = {"timeout": 0.4 if fault in ("hang", "429") else 30}
+        # A job that is under way rides out a fault for this long, and a lasting one must end.
+        brief = fault in ("hang", "429") or times == math.inf
+        world.options = {"timeout": 0.6 if brief else 30}
         operation = build(world)
         server.requests.clear()
         if fault == "dead embedder" and kind == "write":

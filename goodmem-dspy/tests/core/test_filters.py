@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 from goodmem_core.errors import GoodMemError, GoodMemFilterError
-from goodmem_core.memories import iter_memories
-from goodmem_core.scope import Scope
+from goodmem_core.inputs.scope import Scope
+from goodmem_core.resources.memories import iter_memories
 
 from testkit import LIBRARY
 

@@ -2,12 +2,13 @@ import json
 import uuid
 
 import pytest
-from goodmem_core import batches, catalog, memories, spaces
+from goodmem_core import Connection, check_setup
 from goodmem_core.errors import GoodMemError, GoodMemIdError, GoodMemInputError
-from goodmem_core.ids import checked_id, checked_ids
-from goodmem_core.scope import Scope
-from goodmem_core.search import Searcher
-from goodmem_core.views import as_json, listing_view
+from goodmem_core.inputs.ids import checked_id, checked_ids
+from goodmem_core.inputs.scope import Scope
+from goodmem_core.resources import memories, spaces
+from goodmem_core.resources.named_spaces import ensure_space
+from goodmem_core.tool_output import as_json, listing_output
 
 from operations import ID_PATHS, failure_of
 from testkit import UNKNOWN_ID, shared
@@ -99,7 +100,7 @@ def test_deleting_what_never_was_is_an_error(connection):
 
 def test_a_reset_of_a_missing_space_is_an_error(connection):
     with pytest.raises(GoodMemError, match="Space not found"):
-        batches.delete_all(connection, Scope.of(UNKNOWN_ID))
+        memories.delete_all(connection, Scope.of(UNKNOWN_ID))
 
 
 def test_a_reset_keeps_to_its_filter_and_first_space(server, space, connection):
@@ -107,7 +108,7 @@ def test_a_reset_keeps_to_its_filter_and_first_space(server, space, connection):
     for space_id in (space, second):
         for tenant in "ab":
             server.add(space_id, tenant, {"tenant": tenant})
-    assert batches.delete_all(connection, Scope.of([space, second], {"tenant": "a"})) == 1
+    assert memories.delete_all(connection, Scope.of([space, second], {"tenant": "a"})) == 1
     assert (server.texts(space), server.texts(second)) == (["b"], ["a", "b"])
 
 
@@ -119,7 +120,7 @@ def test_a_listing_follows_pages_and_says_where_it_stops(server, space, connecti
     cut = memories.list_memories(connection, Scope(), space, 1099)
     assert (len({m["memory_id"] for m in whole}), whole.truncated) == (1100, False)
     assert (len(cut), cut.truncated) == (1099, True)
-    view = listing_view("memories", whole)
+    view = listing_output("memories", whole)
     assert view["truncated"]
     assert 15_000 < len(as_json(view)) < 20_100
 
@@ -144,7 +145,7 @@ def test_the_recorded_shapes_are_read(server, connection):
     listing = spaces.list_spaces(connection, Scope(), 3)
     assert (listing[2]["name"], listing.truncated) == ("active pieces test", True)
     assert listing[0]["embedder_ids"] == ["019cfd1c-c033-7517-b7de-f73941a0464b"]
-    memory = memories.described(memories.get_memory(connection, Scope(), UNKNOWN_ID))
+    memory = memories.describe_memory(memories.get_memory(connection, Scope(), UNKNOWN_ID))
     assert json.dumps(memory["metadata"]) == '{"year": 2026, "active": true, "tenant": "acme"}'
 
 
@@ -160,7 +161,7 @@ def test_the_recorded_shapes_are_read(server, connection):
 def test_content_is_decoded_by_its_type(server, space, connection, content_type, data, content):
     stored = server.state.add({"spaceId": space, "contentType": content_type}, data)
     memory = memories.get_memory(connection, Scope(), stored.id, content=True)
-    assert memories.content_of(memory)["content"] == content
+    assert memories.describe_memory(memory, content=True)["content"] == content
 
 
 @pytest.mark.parametrize("name", ["wanted", "a [b]? 100%*"])
@@ -169,22 +170,22 @@ def test_a_space_is_reused_by_name_among_hundreds(server, connection, name):
     server.add_space(name.upper())
     for _ in range(250):
         server.add_space()
-    reused = spaces.ensure_space(connection, Scope(), name, EMBEDDER_ID)
-    assert (reused["space_id"], reused["reused"], len(server.requests)) == (wanted, True, 1)
+    reused = ensure_space(connection, name, EMBEDDER_ID)
+    assert (*reused, len(server.requests)) == (wanted, True, 1)
     with pytest.raises(GoodMemError, match=f"{EMBEDDER_ID}, not {OTHER_EMBEDDER_ID}"):
-        spaces.ensure_space(connection, Scope(), name, OTHER_EMBEDDER_ID)
+        ensure_space(connection, name, OTHER_EMBEDDER_ID)
 
 
 def test_a_space_created_meanwhile_is_reused(server, connection):
     server.fail(lambda: server.add_space("raced"), route="create_space")
-    assert spaces.ensure_space(connection, Scope(), "raced", EMBEDDER_ID)["reused"]
+    assert ensure_space(connection, "raced", EMBEDDER_ID)[1]
 
 
 def test_two_owners_spaces_of_one_name_are_not_guessed_between(server, connection):
     for space_id in (server.add_space(), server.add_space()):
         server.state.spaces[space_id]["name"] = "twin"
     with pytest.raises(GoodMemError, match="Several owners"):
-        spaces.ensure_space(connection, Scope(), "twin", EMBEDDER_ID)
+        ensure_space(connection, "twin", EMBEDDER_ID)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +200,7 @@ def test_a_senseless_update_sends_nothing(server, space, connection, change):
 
 def test_check_names_what_is_wrong(space, connection):
     def check(spaces=space, reranker=RERANKER_ID, condition="TRUE"):
-        catalog.check(Searcher.of(connection, Scope.of(spaces, condition), reranker))
+        check_setup(connection, Scope.of(spaces, condition), reranker)
 
     check()
     for wrong, message in [
@@ -209,3 +210,14 @@ def test_check_names_what_is_wrong(space, connection):
     ]:
         with pytest.raises(GoodMemError, match=message):
             check(**wrong)
+
+
+@pytest.mark.parametrize(
+    "lacking", [{"LIST_RERANKER", "READ_RERANKER"}, {"READ_SPACE"}], ids=["rerankers", "space"]
+)
+def test_a_key_that_may_only_search_passes_the_check(server, space, lacking):
+    server.state.keys["reader-key"] = lacking
+    check_setup(Connection(api_key="reader-key"), Scope.of(space), RERANKER_ID)
+    server.state.keys["reader-key"] = {"READ_SPACE", "LIST_MEMORY"}
+    with pytest.raises(GoodMemError, match="denied"):
+        check_setup(Connection(api_key="reader-key"), Scope.of(space))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import goodmem
 
 
-class GoodMemError(goodmem.GoodMemError):
+class GoodMemError(goodmem.GoodMemError, RuntimeError):
     """A GoodMem operation failed.
 
     Attributes:
@@ -55,6 +55,12 @@ class GoodMemUploadError(GoodMemInputError):
     """A file cannot be stored."""
 
 
+class GoodMemPermissionError(GoodMemError, PermissionError):
+    """The object was not built to allow this, such as a reset without ``allow_reset``."""
+
+    code = "forbidden"
+
+
 class FailedItem(NamedTuple):
     """A document that is not searchable: its file name or position, its id, and why."""
 
@@ -88,7 +94,14 @@ class GoodMemIngestionError(GoodMemError):
         self.pending_memory_ids = list(pending_memory_ids)
         self.failures = list(failures)
         if cause:
-            vars(self).update(vars(cause))
+            self.code, self.status_code, self.body = cause.code, cause.status_code, cause.body
+            self.retryable, self.retry_after = cause.retryable, cause.retry_after
+
+
+class GoodMemIndexingTimeoutError(GoodMemIngestionError, TimeoutError):
+    """Nothing was indexed for ``indexing_timeout`` seconds. What was stored stays stored."""
+
+    code = "indexing_timeout"
 
 
 def not_found(kind: str, identifier: str) -> GoodMemError:

@@ -1,121 +1,145 @@
-"""Stores and finds memory records. It takes text where CrewAI's own backends take a vector."""
+"""Finds, lists and deletes memory records. It takes text where CrewAI's backends take a vector."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from crewai.memory.types import MemoryRecord, ScopeInfo
 from crewai.memory.utils import join_scope_paths, normalize_scope_path
-from goodmem.models import Memory
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 
-from .._core import filters
-from .._core.batches import delete_all, delete_ids, groups
-from .._core.errors import GoodMemError
-from .._core.ids import checked_id, checked_ids
-from .._core.ingest import Ingestion
-from .._core.memories import iter_memories
-from .._core.scope import MetadataFilter, Scope
-from .._core.search import MAX_DEFAULT_DEPTH, Searcher, reasons
-from ..connection import FilterOption, GoodMemConnection, IdOption, logged
+from .._core import (
+    DEFAULT_INDEXING_TIMEOUT,
+    RECORD_ID,
+    GoodMemInputError,
+    GoodMemStore,
+    MetadataFilter,
+    RetrievalHit,
+    Scope,
+    Searcher,
+    SearchSettings,
+    check_setup,
+    checked_id,
+    delete_ids,
+    equals,
+    groups,
+    iter_memories,
+    one_of,
+    run_steps,
+)
+from ..options import SearchFields, SpaceOption, StoreFields
 from . import records
+from .ranking import Candidate
+from .records import Condition
+from .saving import Save
+from .unindexed import unindexed
 
-# A long record has many chunks, and each takes a place among the hits.
-_CHUNKS_PER_RECORD = 8
 # The most values that a filter is known to take in one list.
 _IDS_PER_FILTER = 100
 
 
-class Backend(GoodMemConnection):
-    """The parts of CrewAI's ``StorageBackend`` that ``Memory``'s inherited methods call.
+class Backend(StoreFields, SearchFields):
+    """Our options, and the parts of CrewAI's ``StorageBackend`` that inherited methods call.
 
     Attributes:
         slices: Each limits reading to some scope paths and, if it lists any, some categories.
     """
 
-    space_id: IdOption
-    metadata_filter: FilterOption = None
-    reranker_id: IdOption = None
-    indexing_timeout: PositiveFloat = 120
+    space_id: SpaceOption
+    indexing_timeout: PositiveFloat = DEFAULT_INDEXING_TIMEOUT
+    max_chars: PositiveInt = 4_000
+    allow_reset: bool = False
     slices: tuple[tuple[list[str], list[str]], ...] = ()
 
-    def model_post_init(self, context: Any, /) -> None:
-        super().model_post_init(context)
-        self._everything().require_mapping("GoodMemMemory")
-        self.searcher()
+    def check(self) -> None:
+        check_setup(self._connection, self._scope(), self.settings().reranker_id, again=False)
 
-    def searcher(self, *conditions: MetadataFilter | None) -> Searcher:
-        return Searcher.of(self._connection, self._where(*conditions), self.reranker_id)
+    def settings(self) -> SearchSettings:
+        return self._settings(fuse_by_default=True)
 
-    def save(self, new: list[MemoryRecord]) -> list[MemoryRecord]:
-        """The records as stored: for a fact that was already there, its existing record."""
-        return [record for record, _ in self._write(new)]
+    def store(self) -> GoodMemStore:
+        """The store of this memory's records, whatever their path."""
+        return self._store_on(self._scope())
+
+    def reaches_every_tenant(self, path: str) -> bool:
+        return not (self._scope().has_mapping or any(self._conditions(records.under(path))))
+
+    def find(
+        self, query: str, limit: int, *conditions: Condition
+    ) -> tuple[list[Candidate], list[str]]:
+        """The records that a recall chooses from, and what went wrong in the search."""
+        own, settings, every = self._scope(), self.settings(), self._conditions(*conditions)
+        # Before the search, so that a record that is indexed meanwhile is in one or the other.
+        fresh = [
+            d for d in unindexed.within(self._connection, own) if records.meets(d.metadata, every)
+        ]
+        searcher = Searcher(self._connection, (records.narrowed(own, every),), settings)
+        outcome, reply = searcher.candidates(query, searcher.depth(limit), content=True)
+        outcome.raise_if_failed()
+        hits: dict[str, list[RetrievalHit]] = defaultdict(list)
+        for hit in outcome.hits:
+            if (
+                not outcome.reranked
+                or settings.min_score is None
+                or hit.score >= settings.min_score
+            ):
+                hits[hit.memory_id].append(hit)
+        memories = sorted((reply.memories[i] for i in hits), key=records.age_order, reverse=True)
+        candidates = [
+            Candidate(
+                records.record_of(own, memory),
+                memory.metadata,
+                [hit.text for hit in hits[memory.memory_id]],
+                hits[memory.memory_id][0].score,
+            )
+            for memory in memories
+        ]
+        candidates += [
+            Candidate(records.as_record(own, d.metadata, str(d.content)), d.metadata) for d in fresh
+        ]
+        return candidates, [outcome.reasons] if outcome.partial else []
 
     def revise(self, record_id: str, root: str | None, changes: Mapping[str, Any]) -> MemoryRecord:
         """GoodMem cannot update, so this writes a new version and only then deletes the old."""
-        named = filters.equals(records.RECORD_ID, checked_id(record_id, "record_id"))
-        scope = self._where(records.under(root), named)
-        versions = list(iter_memories(self._connection, scope, content=True, newest_first=True))
-        if not (latest := next(records.current(versions), None)):
-            raise ValueError(f"Record not found: {record_id}")
-        existing = records.as_record(scope, latest)
-        if not changes:
+        scope = self._where(records.under(root))
+        scope = scope.narrowed(equals(RECORD_ID, checked_id(record_id, "record_id")))
+        versions = list(iter_memories(self._connection, scope, content=True))
+        newest_first = sorted(versions, key=records.age_order, reverse=True)
+        if not (latest := next(records.latest_versions(newest_first), None)):
+            raise GoodMemInputError(f"Record not found: {record_id}", code="not_found")
+        existing = records.record_of(scope, latest)
+        revised = MemoryRecord(**{**dict(existing), **changes})
+        if not changes or (revised == existing and len(versions) == 1):
             return existing
-        [(updated, kept)] = self._write([MemoryRecord(**{**dict(existing), **changes})])
-        stale = [version.memory_id for version in versions if version.memory_id != kept]
-        delete_ids(self._connection, scope.home, stale)
+        revised.last_accessed = records.now()
+        save = Save(self.store(), [(revised, (latest.metadata or {}).get(records.TASK))])
+        [updated] = run_steps(save.until_searchable())
+        stale = [m.memory_id for m in versions if m.memory_id not in save.memory_ids]
+        delete_ids(self._connection, scope.first_space, stale)
         return updated
 
-    def find(
-        self, query: str, limit: int, *conditions: str | None
-    ) -> tuple[list[tuple[MemoryRecord, float]], list[str]]:
-        """The closest records with their scores, and what went wrong in the search."""
-        searcher = self.searcher(*conditions)
-        depth = max(limit, min(limit * _CHUNKS_PER_RECORD, MAX_DEFAULT_DEPTH))
-        outcome, memories = searcher.fetch_with_memories(query, depth, content=True)
-        best: dict[str, float] = {}
-        for hit in outcome.hits:
-            if hit.memory_id in memories:
-                best.setdefault(hit.memory_id, hit.score)
-        if outcome.partial and not best:
-            raise GoodMemError(f"The search failed: {reasons(outcome)}", code="partial")
-        found: dict[str, tuple[MemoryRecord, float]] = {}
-        versions = sorted((memories[i] for i in best), key=lambda memory: -memory.created_at)
-        for memory in sorted(records.current(versions), key=lambda m: -best[m.memory_id]):
-            record = records.as_record(searcher.scope, memory)
-            # Agents that each learnt the same fact, in their own scopes, need to hear it once.
-            fact = repr((record.content, sorted(record.metadata.items())))
-            found.setdefault(fact, (record, best[memory.memory_id]))
-        return list(found.values())[:limit], [reasons(outcome)] if outcome.partial else []
-
-    def delete(
+    def delete_records(
         self,
-        scope_prefix: str | None = None,
-        categories: list[str] | None = None,
-        record_ids: list[str] | None = None,
-        older_than: datetime | None = None,
-        metadata_filter: dict[str, Any] | None = None,
+        conditions: Iterable[Condition],
+        metadata_filter: MetadataFilter | None,
+        record_ids: Iterable[str] | None,
+        older_than: datetime | None,
     ) -> int:
-        with logged("forget"):
-            scope = self._where(records.under(scope_prefix), records.in_any(categories))
-            scope = scope.narrowed(metadata_filter)
-            # An empty list names no record; it does not mean all of them.
-            ids = None if record_ids is None else checked_ids(record_ids, "record_ids")
-            if ids == () or categories == []:
-                return 0
-            if older_than is not None:
-                return self._delete_older(scope, records.naive_utc(older_than), ids)
-            if ids is None:
-                return delete_all(self._connection, scope)
-            return sum(
-                delete_all(
-                    self._connection, scope.narrowed(filters.one_of(records.RECORD_ID, group))
-                )
-                for group in groups(ids, _IDS_PER_FILTER)
-            )
+        """Delete every version of the records that match, and return how many records went."""
+        scopes = [self._where(*conditions).narrowed(metadata_filter)]
+        if record_ids is not None:
+            named = (one_of(RECORD_ID, group) for group in groups(record_ids, _IDS_PER_FILTER))
+            scopes = [scopes[0].narrowed(expression) for expression in named]
+        doomed = {
+            memory.memory_id: records.record_id(memory)
+            for scope in scopes
+            for memory in iter_memories(self._connection, scope)
+            if older_than is None or records.record_of(scope, memory).created_at < older_than
+        }
+        delete_ids(self._connection, self._scope().first_space, list(doomed))
+        return len(set(doomed.values()))
 
     def list_records(
         self, scope_prefix: str | None = None, limit: int = 200, offset: int = 0
@@ -124,14 +148,14 @@ class Backend(GoodMemConnection):
         listing = iter_memories(
             self._connection, scope, content=True, page_size=limit + offset, newest_first=True
         )
-        wanted = islice(records.current(listing), offset, offset + limit)
-        return [records.as_record(scope, memory) for memory in wanted]
+        wanted = islice(records.latest_versions(listing), offset, offset + limit)
+        return [records.record_of(scope, memory) for memory in wanted]
 
     def outline(self, path: str | None) -> list[MemoryRecord]:
         """Every record under ``path``, without its content."""
         scope = self._where(records.under(path))
-        memories = records.current(iter_memories(self._connection, scope, newest_first=True))
-        return [records.as_record(scope, memory) for memory in memories]
+        listing = iter_memories(self._connection, scope, newest_first=True)
+        return [records.record_of(scope, memory) for memory in records.latest_versions(listing)]
 
     def get_scope_info(self, scope: str) -> ScopeInfo:
         return summary(scope, self.outline(scope))
@@ -142,41 +166,24 @@ class Backend(GoodMemConnection):
     def list_categories(self, scope_prefix: str | None = None) -> dict[str, int]:
         return dict(Counter(c for record in self.outline(scope_prefix) for c in record.categories))
 
-    def _everything(self) -> Scope:
-        scope = Scope.of(checked_id(self.space_id, "space_id"), self.metadata_filter)
-        return replace(scope.marked(records.MARK), sees_private=True)
+    def _check_options(self) -> None:
+        self._scope().require_mapping("GoodMemMemory")
+        self.settings()
 
-    def _where(self, *conditions: MetadataFilter | None) -> Scope:
-        scope = self._everything()
-        for paths, categories in self.slices:
-            tests = [records.under(path) or filters.from_mapping(records.MARK) for path in paths]
-            scope = scope.narrowed(filters.any_of(*tests), records.in_any(categories))
-        return scope.narrowed(*conditions)
+    def _scope(self) -> Scope:
+        scope = self._scope_on(checked_id(self.space_id, "space_id"))
+        return scope.with_own_pairs(records.CREW_MEMORY)
 
-    def _write(self, new: list[MemoryRecord]) -> list[tuple[MemoryRecord, str]]:
-        scope, stored = self._everything(), dict[str, Memory]()
-        ids = Ingestion(
-            self._connection,
-            scope.home,
-            timeout=self.indexing_timeout,
-            ask_first=False,
-            on_indexed=lambda memory: stored.setdefault(memory.memory_id, memory),
-        ).run([records.as_document(scope, record) for record in new])
-        return [
-            (records.as_record(scope, stored[memory_id], record.content), memory_id)
-            for memory_id, record in zip(ids, new, strict=True)
+    def _conditions(self, *more: Condition) -> list[Condition]:
+        sliced = [
+            condition
+            for paths, categories in self.slices
+            for condition in (records.under_any(paths), records.in_any(categories))
         ]
+        return [*sliced, *more]
 
-    def _delete_older(self, scope: Scope, moment: datetime, ids: tuple[str, ...] | None) -> int:
-        named = set(ids or ())
-        doomed = {
-            memory.memory_id: record.id
-            for memory in iter_memories(self._connection, scope)
-            if (record := records.as_record(scope, memory)).created_at < moment
-            and (ids is None or record.id in named)
-        }
-        delete_ids(self._connection, scope.home, list(doomed))
-        return len(set(doomed.values()))
+    def _where(self, *conditions: Condition) -> Scope:
+        return records.narrowed(self._scope(), self._conditions(*conditions))
 
 
 def summary(path: str, among: Iterable[MemoryRecord]) -> ScopeInfo:

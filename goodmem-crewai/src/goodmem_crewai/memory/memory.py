@@ -1,102 +1,142 @@
 """``GoodMemMemory``: CrewAI's ``Memory``, with every step that needs a vector replaced."""
 
-import textwrap
-from typing import Any, Literal, Self, Unpack, cast
+import contextvars
+import copy
+import sys
+from collections.abc import Iterable, Mapping
+from concurrent import futures
+from datetime import datetime
+from typing import Any, Literal, cast
 
-from crewai import Agent, BaseLLM
-from crewai.memory.types import MemoryConfig, MemoryMatch, MemoryRecord, compute_composite_score
+from crewai import BaseLLM
+from crewai.memory.types import MemoryConfig, MemoryMatch, MemoryRecord
 from crewai.memory.unified_memory import Memory
 from crewai.memory.utils import join_scope_paths
-from pydantic import PrivateAttr, TypeAdapter
+from pydantic import PrivateAttr
+from typing_extensions import Self, Unpack
 
-from .._core import catalog
-from .._core.checks import checked_count, checked_text
-from .._core.errors import GoodMemInputError
-from .._core.ids import Id
-from .._core.notices import logger
-from .._core.search import MAX_QUERY, query_text
-from .._core.threads import in_thread
-from ..connection import ConnectionOptions, logged
-from . import records, reporting, survival
+from .. import internals
+from .._core import (
+    MAX_QUERY,
+    GoodMemInputError,
+    GoodMemPermissionError,
+    GoodMemStore,
+    Id,
+    Steps,
+    await_steps,
+    checked_count,
+    checked_id,
+    checked_ids,
+    checked_text,
+    in_thread,
+    logger,
+    query_text,
+    run_steps,
+    start_steps,
+    warn,
+)
+from ..connection import assigned, logged, own_errors
+from ..options import refuse_placeholder
+from . import events, records
 from .backend import Backend, summary
+from .learning import Learnt, learnt, pieces, split_result
+from .matches import as_matches
+from .options import CREWAI_OPTIONS, DEFAULT_WEIGHTS, MemoryOptions
+from .ranking import choose
+from .saving import Save
 
-# CrewAI puts five recalled records in a prompt, whole.
-_PIECE = 4000
-
-survival.install()
-
-
-class MemoryOptions(ConnectionOptions, total=False):
-    metadata_filter: dict[str, Any] | None
-    reranker_id: Id | None
-    indexing_timeout: float
-    root_scope: str | None
-    read_only: bool
-    default_importance: float
-    semantic_weight: float
-    recency_weight: float
-    importance_weight: float
-    recency_half_life_days: int
-
-
-_INHERITED = MemoryOptions.__annotations__.keys() & Memory.model_fields.keys()
+internals.keep_memory_on_goodmem()
 
 
 class GoodMemMemory(Memory):
     """Memory for a crew, an agent or a flow, with no embedder, OpenAI key or local file.
 
-    It checks its set-up when it is built, and leaves the space's other documents alone.
+    It checks its set-up when it is built, and leaves the store's other documents alone.
 
     Args:
-        space_id: The space that holds the records.
-        llm: Splits a task's result into separate facts. Without one it is stored as it is.
-        **options: ``metadata_filter`` (a mapping), ``reranker_id``, ``indexing_timeout``, the
-            options of ``GoodMemConnection``, and ``Memory``'s own ``root_scope``, ``read_only``,
-            ``default_importance`` and scoring weights.
+        space_id: A ``GoodMemStore``, or the space that holds the records.
+        llm: Splits a task's answer into separate facts. Without one it is stored as it is.
+        **options: The ``MemoryOptions``.
     """
 
     _backend: Backend = PrivateAttr()
+    _unfinished: set[futures.Future[None]] = PrivateAttr(default_factory=set)
 
     def __init__(
-        self, space_id: Id, *, llm: BaseLLM | str | None = None, **options: Unpack[MemoryOptions]
+        self,
+        space_id: Id | GoodMemStore,
+        *,
+        llm: BaseLLM | str | None = None,
+        **options: Unpack[MemoryOptions],
     ) -> None:
-        given: dict[str, Any] = dict(options)
-        inherited = {name: given.pop(name) for name in _INHERITED & given.keys()}
-        backend = Backend(space_id=space_id, **given)
-        catalog.check(backend.searcher())
-        self._adopt(backend, llm=llm, **inherited)
-
-    def _adopt(self, backend: Backend, **inherited: Any) -> Self:
-        Memory.__init__(self, storage=cast(Any, backend), **inherited)
-        self._backend = backend
-        survival.carry(self, backend.model_dump(mode="json"))
-        return self
-
-    def _variant(self, backend: Backend, **changes: Any) -> Self:
-        fields = {name: getattr(self, name) for name in (*_INHERITED, "llm")}
-        return type(self).__new__(type(self))._adopt(backend, **fields | changes)
-
-    @classmethod
-    def _restored(cls, plain: Any, options: dict[str, Any]) -> Self:
-        backend = Backend(**options)
-        catalog.check(backend.searcher())
-        llm = TypeAdapter(Agent.model_fields["llm"].rebuild_annotation()).validate_python(plain.llm)
-        fields = {name: getattr(plain, name) for name in _INHERITED}
-        return cls.__new__(cls)._adopt(backend, llm=llm, **fields)
-
-    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
-        return self._variant(self._backend)
+        own: dict[str, Any] = dict(options)
+        inherited = DEFAULT_WEIGHTS | {name: own.pop(name) for name in CREWAI_OPTIONS & own.keys()}
+        backend = Backend(space_id=space_id, **own)
+        with own_errors():
+            super().__init__(**cast(Any, {"storage": backend, "llm": llm, **inherited}))
+        if not backend.saved:
+            refuse_placeholder(self.root_scope, "root_scope")
+        if idle := backend.settings().idle_threshold:
+            warn(idle)
+        backend.check()
+        self._use(backend)
 
     def extract_memories(self, content: str) -> list[str]:
+        """What is worth keeping of a task's result: its answer, or with ``llm`` its facts."""
         if self.llm is None:
-            return textwrap.wrap(content, _PIECE, expand_tabs=False, replace_whitespace=False)
+            task, answer = split_result(content)
+            return [learnt(piece, task) for piece in pieces(answer)]
         with logged("extract memories"):
-            return super().extract_memories(content)
+            stock = Memory(llm=self.llm, storage=cast(Any, self._backend))
+            return [learnt(fact) for fact in stock.extract_memories(content)]
 
-    def remember(self, content: str, *args: Any, **kwargs: Any) -> MemoryRecord | None:
-        """Store one fact, with the options of ``remember_many``."""
-        fact = checked_text(content, "A memory's content")
-        return next(iter(self.remember_many([fact], *args, **kwargs)), None)
+    async def aextract_memories(self, content: str) -> list[str]:
+        """``extract_memories``, without blocking the event loop."""
+        return await in_thread(self.extract_memories, content)
+
+    def remember(
+        self,
+        content: str,
+        scope: str | None = None,
+        categories: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        importance: float | None = None,
+        source: str | None = None,
+        private: bool = False,
+        agent_role: str | None = None,
+        root_scope: str | None = None,
+        created_at: datetime | None = None,
+    ) -> MemoryRecord | None:
+        """Store one fact, and return its record once every process can recall it.
+
+        A fact that is there already stays one record, and takes the new date.
+        """
+        checked_text(content, "A memory's content")
+        fields = self._fields(
+            scope, categories, metadata, importance, source, private, root_scope, created_at
+        )
+        return next(iter(run_steps(self._remember([content], fields, agent_role, wait=True))), None)
+
+    async def aremember(
+        self,
+        content: str,
+        scope: str | None = None,
+        categories: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        importance: float | None = None,
+        source: str | None = None,
+        private: bool = False,
+        agent_role: str | None = None,
+        root_scope: str | None = None,
+        created_at: datetime | None = None,
+    ) -> MemoryRecord | None:
+        """``remember``, without blocking the event loop."""
+        checked_text(content, "A memory's content")
+        fields = self._fields(
+            scope, categories, metadata, importance, source, private, root_scope, created_at
+        )
+        saved = await await_steps(self._remember([content], fields, agent_role, wait=True))
+        return next(iter(saved), None)
 
     def remember_many(
         self,
@@ -109,25 +149,61 @@ class GoodMemMemory(Memory):
         private: bool = False,
         agent_role: str | None = None,
         root_scope: str | None = None,
+        created_at: datetime | None = None,
     ) -> list[MemoryRecord]:
-        """Store facts, and return their records once they can be recalled.
+        """Store facts, as ``remember`` does.
 
-        CrewAI's own saves in the background, where a failure reaches no caller.
+        A crew's own save, of what ``extract_memories`` gave, returns once the server has accepted
+        it. This process can recall it at once, and others when it is indexed.
         """
-        facts = [fact for fact in records.listed(contents) if str(fact).strip()]
-        if self.read_only or not facts:
-            return []
-        value = str(facts[0]) if len(facts) == 1 else f"{len(facts)} memories"
-        with reporting.saving(self, value, metadata, agent_role):
-            shared: dict[str, Any] = {
-                "scope": self._placed(join_scope_paths(root_scope or self.root_scope, scope)),
-                "categories": records.listed(categories),
-                "metadata": metadata or {},
-                "importance": self.default_importance if importance is None else importance,
-                "source": source,
-                "private": private,
+        texts = records.as_texts(contents)
+        wait = agent_role is None and not any(isinstance(text, Learnt) for text in texts)
+        fields = self._fields(
+            scope, categories, metadata, importance, source, private, root_scope, created_at
+        )
+        return run_steps(self._remember(texts, fields, agent_role, wait))
+
+    async def aremember_many(
+        self,
+        contents: list[str],
+        scope: str | None = None,
+        categories: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        importance: float | None = None,
+        source: str | None = None,
+        private: bool = False,
+        agent_role: str | None = None,
+        root_scope: str | None = None,
+        created_at: datetime | None = None,
+    ) -> list[MemoryRecord]:
+        """Store facts and wait for their indexing, without blocking the event loop."""
+        fields = self._fields(
+            scope, categories, metadata, importance, source, private, root_scope, created_at
+        )
+        return await await_steps(
+            self._remember(records.as_texts(contents), fields, agent_role, True)
+        )
+
+    def import_records(self, source: Memory | Iterable[MemoryRecord]) -> list[MemoryRecord]:
+        """Copy in the records of CrewAI's own ``Memory``, with their dates, scopes and privacy.
+
+        Running it again stores nothing twice.
+        """
+        self._require_writable()
+        given = (
+            source.list_records(limit=sys.maxsize >> 32) if isinstance(source, Memory) else source
+        )
+        facts = []
+        for record in given:
+            created = records.naive_utc(record.created_at)
+            own = {
+                "id": checked_id(record.id, "A record's id"),
+                "scope": self._placed(record.scope),
             }
-            return self._backend.save([MemoryRecord(content=fact, **shared) for fact in facts])
+            own |= {"created_at": created, "last_accessed": created}  # type: ignore[dict-item]
+            facts.append((record.model_copy(update=own), None))
+        with logged("import memories"):
+            return run_steps(Save(self._backend.store(), facts).until_searchable())
 
     def recall(
         self,
@@ -139,29 +215,39 @@ class GoodMemMemory(Memory):
         source: str | None = None,
         include_private: bool = False,
     ) -> list[MemoryMatch]:
-        """The closest records, in one request and with no LLM call, whatever ``depth`` says."""
-        query = query_text(query)
+        """The most relevant records, in one request and no LLM call, whatever ``depth`` says."""
+        query, backend = query_text(query), self._backend
         matches: list[MemoryMatch] = []
-        with reporting.recalling(self, query, checked_count(limit, "limit"), matches):
+        with events.recalling(self, query, checked_count(limit, "limit"), matches):
             if not query.strip():
                 return matches
-            found, gaps = self._backend.find(
+            candidates, gaps = backend.find(
                 _shortened(query),
                 limit,
                 records.under(self._path(scope)),
                 records.in_any(categories),
-                None if include_private else records.readable_by(source),
+                [] if include_private else records.readable_by(source),
             )
             if gaps:
                 logger.warning("GoodMem's recall was partial: %s", gaps[0])
             config = MemoryConfig.model_validate(self, from_attributes=True)
-            for record, similarity in found:
-                score, why = compute_composite_score(record, similarity, config)
-                matches.append(
-                    MemoryMatch(record=record, score=score, match_reasons=why, evidence_gaps=gaps)
-                )
-            matches.sort(key=lambda match: match.score, reverse=True)
+            chosen = choose(query, candidates, limit, backend.settings().keyword_weight, config)
+            matches += as_matches(chosen, gaps, backend.max_chars)
         return matches
+
+    async def arecall(
+        self,
+        query: str,
+        scope: str | None = None,
+        categories: list[str] | None = None,
+        limit: int = 10,
+        depth: Literal["shallow", "deep"] = "shallow",
+        source: str | None = None,
+        include_private: bool = False,
+    ) -> list[MemoryMatch]:
+        """``recall``, without blocking the event loop."""
+        arguments = query, scope, categories, limit, depth, source, include_private
+        return await in_thread(self.recall, *arguments)
 
     def update(
         self,
@@ -177,27 +263,54 @@ class GoodMemMemory(Memory):
         given: dict[str, Any] = {"content": content, "scope": scope, "categories": categories}
         given |= {"metadata": metadata, "importance": importance}
         changes = {name: value for name, value in given.items() if value is not None}
-        with logged("update a memory"):
+        with logged("update a memory"), own_errors():
             return self._backend.revise(
                 record_id, self.root_scope, {} if self.read_only else changes
             )
 
-    def forget(self, *args: Any, **kwargs: Any) -> int:
-        """Delete the records under ``root_scope`` that match every condition given."""
-        if self.read_only:
-            raise PermissionError("This memory is read-only; delete through one that is not.")
-        return super().forget(*args, **kwargs)
+    def forget(
+        self,
+        scope: str | None = None,
+        categories: list[str] | None = None,
+        older_than: datetime | None = None,
+        metadata_filter: dict[str, Any] | None = None,
+        record_ids: list[str] | None = None,
+    ) -> int:
+        """Delete the records under ``root_scope`` that match every condition, and count them."""
+        self._require_writable()
+        backend, path = self._backend, self._path(scope)
+        ids = None if record_ids is None else checked_ids(record_ids, "record_ids")
+        # An empty list or mapping names no record; it does not mean all of them.
+        if any(
+            given is not None and not len(given) for given in (ids, categories, metadata_filter)
+        ):
+            return 0
+        unconditional = not (ids or categories or older_than or metadata_filter)
+        if unconditional and backend.reaches_every_tenant(path) and not backend.allow_reset:
+            raise GoodMemPermissionError(
+                "This memory has no filter and no root_scope, so that would delete every tenant's "
+                "records; narrow it, or pass allow_reset=True."
+            )
+        with logged("forget"):
+            conditions = records.under(path), records.in_any(categories)
+            moment = older_than and records.naive_utc(older_than)
+            return backend.delete_records(conditions, metadata_filter, ids, moment)
 
     def reset(self, scope: str | None = None) -> None:
+        """Delete the records under ``scope``. Deleting every tenant's needs ``allow_reset``."""
         self.forget(scope)
 
     def reset_all(self) -> None:
         """Delete this memory's records. Unlike CrewAI's, it stays within ``root_scope``."""
         self.reset()
 
+    def close(self) -> None:
+        """Wait until a crew's saves are indexed. The server has them even if you do not."""
+        futures.wait(self._unfinished.copy())
+
     def scope(self, path: str) -> Self:
         """This memory, limited to ``path``. CrewAI's own view would not survive a copy."""
-        return self._variant(self._backend, root_scope=self._path(checked_text(path, "path")))
+        return self.model_copy(update={"root_scope": self._path(checked_text(path, "path"))})
 
     subscope = scope
 
@@ -207,10 +320,12 @@ class GoodMemMemory(Memory):
         """This memory, limited to these scopes and categories."""
         if isinstance(scopes, str) or not scopes:
             raise GoodMemInputError("scopes must be a list of at least one scope path.")
-        paths = [self._path(checked_text(path, "A scope path")) for path in scopes]
-        slices = (*self._backend.slices, (paths, records.listed(categories)))
-        backend = self._backend.model_copy(update={"slices": slices})
-        return self._variant(backend, read_only=read_only or self.read_only)
+        for path in scopes:
+            refuse_placeholder(checked_text(path, "A scope path"), "A scope path")
+        own = [self._path(path) for path in scopes], records.as_texts(categories)
+        view = self.model_copy(update={"read_only": read_only or self.read_only})
+        view._use(self._backend.model_copy(update={"slices": (*self._backend.slices, own)}))
+        return view
 
     def tree(self, path: str | None = None, max_depth: int = 3) -> str:
         """The scopes and their sizes, from one listing where CrewAI's makes one for each scope."""
@@ -224,26 +339,96 @@ class GoodMemMemory(Memory):
 
         return "\n".join(lines(self._path(path), 0))
 
-    async def aextract_memories(self, content: str) -> list[str]:
-        return await in_thread(self.extract_memories, content)
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy on the same records. Each ``update`` is checked like an assignment."""
+        return assigned(copy.copy(self), update)
 
-    async def aremember(self, *args: Any, **kwargs: Any) -> MemoryRecord | None:
-        return await in_thread(self.remember, *args, **kwargs)
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        return copy.copy(self)
 
-    async def aremember_many(self, *args: Any, **kwargs: Any) -> list[MemoryRecord]:
-        return await in_thread(self.remember_many, *args, **kwargs)
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not (name.startswith("_") or name in CREWAI_OPTIONS or name == "llm"):
+            raise GoodMemInputError(f"{name} cannot be changed; build another GoodMemMemory.")
+        if name == "root_scope":
+            refuse_placeholder(value, name)
+        super().__setattr__(name, value)
 
-    async def arecall(self, *args: Any, **kwargs: Any) -> list[MemoryMatch]:
-        return await in_thread(self.recall, *args, **kwargs)
+    def _use(self, backend: Backend) -> None:
+        self._backend, self._storage = backend, cast(Any, backend)
+        vars(self).update(internals.memory_fields(backend.model_dump_json()))
+
+    def _require_writable(self) -> None:
+        if self.read_only:
+            raise GoodMemPermissionError("This memory is read-only; use one that is not.")
+
+    def _fields(
+        self,
+        scope: str | None,
+        categories: list[str] | None,
+        metadata: dict[str, Any] | None,
+        importance: float | None,
+        source: str | None,
+        private: bool,
+        root_scope: str | None,
+        created_at: datetime | None,
+    ) -> dict[str, Any]:
+        return {
+            "scope": join_scope_paths(root_scope or self.root_scope, scope),
+            "categories": records.as_texts(categories),
+            "metadata": metadata or {},
+            "importance": self.default_importance if importance is None else importance,
+            "source": source,
+            "private": private,
+            "created_at": created_at or records.now(),
+        }
+
+    def _remember(
+        self, texts: list[str], fields: dict[str, Any], agent_role: str | None, wait: bool
+    ) -> Steps[list[MemoryRecord]]:
+        texts = [text for text in texts if str(text).strip()]
+        if self.read_only or not texts:
+            return []
+        about = str(texts[0]) if len(texts) == 1 else f"{len(texts)} memories"
+        with events.saving(self, about, fields["metadata"], agent_role):
+            fields = fields | {"scope": self._placed(fields["scope"])}
+            with own_errors():
+                new = [MemoryRecord(content=text, **fields) for text in texts]
+            for record in new:
+                record.created_at = record.last_accessed = records.naive_utc(record.created_at)
+            tasks = (getattr(text, "task", None) for text in texts)
+            save = Save(self._backend.store(), zip(new, tasks, strict=True))
+            saved = yield from (save.until_searchable() if wait else save.until_accepted())
+        if not wait:
+            # In a context of its own, it outlives a caller that is cancelled.
+            finishing = contextvars.Context().run(
+                start_steps, self._finish(save, about, agent_role)
+            )
+            self._unfinished.add(finishing)
+            finishing.add_done_callback(self._unfinished.discard)
+        return saved
+
+    def _finish(self, save: Save, about: str, agent_role: str | None) -> Steps[None]:
+        try:
+            yield from save.finish()
+        except Exception:
+            with events.saving(self, about, None, agent_role):
+                raise
 
     def _path(self, scope: str | None) -> str:
         return join_scope_paths(self.root_scope, scope)
 
     def _placed(self, path: str) -> str:
-        """Where a record for ``path`` goes: a path outside our bounds is put under them."""
+        """Where a record for ``path`` goes: a path outside our one root is put under it."""
+        path = join_scope_paths(None, path)
         for roots in ([self._path(None)], *(paths for paths, _ in self._backend.slices)):
-            if not any(records.lies_under(path, root) for root in roots):
-                path = join_scope_paths(roots[0], path)
+            if any(records.lies_under(path, root) for root in roots):
+                continue
+            if len(set(roots)) > 1:
+                raise GoodMemInputError(
+                    f"This slice has several scopes, so a write must name one of {roots}. Give a "
+                    "crew memory.scope(path), or a read-only slice."
+                )
+            path = join_scope_paths(roots[0], path)
         return path
 
 

@@ -1,35 +1,53 @@
-"""How a CrewAI memory record is stored, and the filters that find it. This is a stored format.
+"""How a CrewAI memory record is stored, and the conditions that find it. This is a stored format.
 
 Every condition is an equality on a key of its own, the one form known to work on a live server.
 Names go in as digests, so that any text can be a scope, a category or a source.
 """
 
+import hashlib
 import uuid
-from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any
 
 from crewai.memory.types import MemoryRecord
 from crewai.memory.utils import normalize_scope_path
 from goodmem.models import Memory
 
-from .._core import filters
-from .._core.checks import checked_text
-from .._core.documents import Document, document
-from .._core.ids import derived_id
-from .._core.metadata import KIND, PRIVATE, checked_metadata, scalar, users_metadata
-from .._core.scope import Scope
+from .._core import (
+    CREATED,
+    KIND,
+    RECORD_ID,
+    UPDATED,
+    UTC,
+    Document,
+    Scope,
+    any_of,
+    checked_metadata,
+    checked_text,
+    derived_id,
+    equals,
+    make_document,
+    users_metadata,
+)
 
-MARK = {KIND: "crewai_memory"}
-RECORD_ID = "goodmem_record"
+CREW_MEMORY = {KIND: "crewai_memory"}
+TASK = "goodmem_task"
+# GoodMem cannot update, so a fact that is remembered again moves on to the next of these ids.
+SLOTS = 4
 
+_SLOT = "goodmem_slot"
 _FIELDS = "goodmem_fields"
-_CREATED = "goodmem_created"
+_PRIVATE = "goodmem_private"
 _READER = "goodmem_reader"
 _EVERYONE = "everyone"
 
+Condition = list[tuple[str, str]]
+"""Keys and values, of which a record must hold at least one. An empty one holds for all."""
 
-def as_document(scope: Scope, record: MemoryRecord) -> Document:
-    """The record's id and age are no part of the memory's id, so a repeated fact is one memory."""
+
+def fact_metadata(record: MemoryRecord, task: str | None) -> dict[str, Any]:
+    """What, beside its text, makes a record the fact that it is. Its id and age do not."""
     path = normalize_scope_path(record.scope)
     fields = {
         "scope": path,
@@ -37,66 +55,108 @@ def as_document(scope: Scope, record: MemoryRecord) -> Document:
         "importance": record.importance,
         "source": record.source,
     }
-    metadata = {
+    return {
         **checked_metadata(record.metadata),
         **dict(_levels(path)),
-        **{_category_key(category): "yes" for category in record.categories},
+        **dict(in_any(record.categories)),
+        **({TASK: task} if task else {}),
         _FIELDS: checked_metadata(fields),
         _READER: derived_id(record.source) if record.private else _EVERYONE,
-        PRIVATE: record.private,
+        _PRIVATE: record.private,
     }
-    notes = {RECORD_ID: record.id, _CREATED: scalar(record.created_at, "created_at")}
-    content = checked_text(record.content, "A memory's content")
-    return document(scope, content, metadata, "the memory", notes=notes)
 
 
-def as_record(scope: Scope, memory: Memory, content: str | None = None) -> MemoryRecord:
-    stored = memory.metadata or {}
+def slot_ids(scope: Scope, record: MemoryRecord, task: str | None) -> tuple[str, ...]:
+    """The memory id that this fact has in each slot."""
+    digest = hashlib.sha256(checked_text(record.content, "A memory's content").encode()).hexdigest()
+    fact = scope.stamped(fact_metadata(record, task))
+    in_slots = (fact | ({_SLOT: slot} if slot else {}) for slot in range(SLOTS))
+    return tuple(derived_id(scope.first_space, digest, metadata) for metadata in in_slots)
+
+
+def as_document(scope: Scope, record: MemoryRecord, task: str | None, slot: int = 0) -> Document:
+    metadata = fact_metadata(record, task) | ({_SLOT: slot} if slot else {})
+    notes = {RECORD_ID: record.id, CREATED: naive_utc(record.created_at).isoformat()}
+    if record.last_accessed != record.created_at:
+        notes[UPDATED] = naive_utc(record.last_accessed).isoformat()
+    return make_document(scope, str.__str__(record.content), metadata, "the memory", notes=notes)
+
+
+def as_record(scope: Scope, stored: Mapping[str, Any] | None, content: str) -> MemoryRecord:
+    """Its ``last_accessed`` is when it was last remembered or updated."""
+    stored = stored or {}
     stamps = {name for name in scope.pairs if "." not in name}
     return MemoryRecord(
         id=stored[RECORD_ID],
-        content=content or (memory.original_content or b"").decode(),
+        content=content,
         metadata={k: v for k, v in users_metadata(stored).items() if k not in stamps},
-        private=stored[PRIVATE],
-        created_at=stored[_CREATED],
-        last_accessed=naive_utc(datetime.fromtimestamp(memory.created_at / 1000, UTC)),
+        private=stored[_PRIVATE],
+        created_at=stored[CREATED],
+        last_accessed=stored.get(UPDATED, stored[CREATED]),
         **stored[_FIELDS],
     )
 
 
-def current(newest_first: Iterable[Memory]) -> Iterator[Memory]:
-    """The latest good version of each record. An update that failed partway leaves two."""
+def record_of(scope: Scope, memory: Memory) -> MemoryRecord:
+    return as_record(scope, memory.metadata, (memory.original_content or b"").decode())
+
+
+def record_id(memory: Memory) -> str:
+    return str((memory.metadata or {})[RECORD_ID])
+
+
+def age_order(memory: Memory) -> tuple[datetime, int]:
+    """Sorts the versions of a record, oldest first."""
+    stored = memory.metadata or {}
+    return datetime.fromisoformat(stored.get(UPDATED, stored[CREATED])), memory.created_at
+
+
+def latest_versions(newest_first: Iterable[Memory]) -> Iterator[Memory]:
+    """The latest good version of each record. There are two while one replaces the other."""
     seen: set[str] = set()
     for memory in newest_first:
-        record_id = (memory.metadata or {})[RECORD_ID]
-        if memory.processing_status != "FAILED" and record_id not in seen:
-            seen.add(record_id)
+        if memory.processing_status != "FAILED" and record_id(memory) not in seen:
+            seen.add(record_id(memory))
             yield memory
 
 
-def under(path: str | None) -> str | None:
-    """Match the records at ``path`` or below it: ``/t/a`` covers ``/t/a/x`` but not ``/t/ab``."""
-    levels = _levels(normalize_scope_path(path or "/"))
-    return filters.equals(*levels[-1]) if levels else None
+def under(path: str | None) -> Condition:
+    """The records at ``path`` or below it: ``/t/a`` covers ``/t/a/x`` but not ``/t/ab``."""
+    return _levels(normalize_scope_path(path or "/"))[-1:]
+
+
+def under_any(paths: Iterable[str]) -> Condition:
+    each = [under(path) for path in paths]
+    return [pair for condition in each for pair in condition] if all(each) else []
+
+
+def in_any(categories: Iterable[str] | None) -> Condition:
+    digests = (uuid.UUID(derived_id(category)).hex for category in as_texts(categories))
+    return [(f"goodmem_category_{digest}", "yes") for digest in digests]
+
+
+def readable_by(source: str | None) -> Condition:
+    """Public records and this source's private ones. Those without a source are nobody's."""
+    return [(_READER, _EVERYONE)] + ([] if source is None else [(_READER, derived_id(source))])
+
+
+def narrowed(scope: Scope, conditions: Iterable[Condition]) -> Scope:
+    """The scope of the records that meet every condition, for the server to choose them."""
+    return scope.narrowed(*(any_of(*(equals(*pair) for pair in c)) for c in conditions if c))
+
+
+def meets(stored: Mapping[str, Any], conditions: Iterable[Condition]) -> bool:
+    """The same choice, made here."""
+    return all(any(stored.get(key) == value for key, value in c) for c in conditions if c)
 
 
 def lies_under(path: str, root: str) -> bool:
-    """What ``under`` asks the server, for two normalised paths."""
+    """What ``under`` asks, for two normalised paths."""
     return f"{path}/".startswith(root.rstrip("/") + "/")
 
 
-def listed(texts: Iterable[str] | None) -> list[str]:
+def as_texts(texts: Iterable[str] | None) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts or ())
-
-
-def in_any(categories: Iterable[str] | None) -> str | None:
-    tests = [filters.equals(_category_key(category), "yes") for category in listed(categories)]
-    return filters.any_of(*tests) if tests else None
-
-
-def readable_by(source: str | None) -> str:
-    """Match public records and this source's private ones. Those without a source are nobody's."""
-    return filters.one_of(_READER, [_EVERYONE] + ([] if source is None else [derived_id(source)]))
 
 
 def naive_utc(moment: datetime) -> datetime:
@@ -104,10 +164,10 @@ def naive_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def _levels(path: str) -> list[tuple[str, str]]:
+def now() -> datetime:
+    return naive_utc(datetime.now(UTC))
+
+
+def _levels(path: str) -> Condition:
     names = [name for name in path.split("/") if name]
     return [(f"goodmem_scope_{n}", derived_id(names[:n])) for n in range(1, len(names) + 1)]
-
-
-def _category_key(category: str) -> str:
-    return f"goodmem_category_{uuid.UUID(derived_id(category)).hex}"

@@ -159,4 +159,5 @@ def predicate(expression: str | None, strict_casts: bool) -> Callable[[dict[str,
     if not expression:
         return lambda metadata: True
     node: Any = _PARSER.parse(expression)
-    return lambda metadata: node({**metadata, STRICT: strict_casts}) is True
+    switch: dict[Any, Any] = {STRICT: strict_casts}
+    return lambda metadata: node(switch | metadata) is True

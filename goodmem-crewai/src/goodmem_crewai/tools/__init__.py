@@ -1,5 +1,6 @@
 """GoodMem as tools for CrewAI agents."""
 
+from .. import internals
 from .memories import (
     GoodMemCreateMemoryTool,
     GoodMemDeleteMemoryTool,
@@ -8,7 +9,7 @@ from .memories import (
     GoodMemUploadFileTool,
 )
 from .search import GoodMemSearchTool
-from .sets import make_goodmem_tools
+from .sets import ToolSetOptions, make_goodmem_tools
 from .spaces import (
     GoodMemCreateSpaceTool,
     GoodMemDeleteSpaceTool,
@@ -33,5 +34,8 @@ __all__ = [
     "GoodMemSearchTool",
     "GoodMemUpdateSpaceTool",
     "GoodMemUploadFileTool",
+    "ToolSetOptions",
     "make_goodmem_tools",
 ]
+
+internals.register_short_tool_names(globals()[name] for name in __all__ if name.endswith("Tool"))

@@ -4,13 +4,11 @@ A value that pydantic refused would reach the model as a page of text, so none i
 The core checks each, and answers in one sentence.
 """
 
-import json
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, WithJsonSchema, create_model, model_validator
 
-from .._core.errors import GoodMemInputError
-from .._core.ids import UUID_PATTERN
+from .._core import UUID_PATTERN
 
 Argument = tuple[Any, Any]
 
@@ -42,16 +40,6 @@ def flag(description: str, default: bool) -> Argument:
 def json_object(description: str) -> Argument:
     """Asked for as text, because a strict schema cannot describe a free-form object."""
     return text(f"{description} A JSON object written as text, or empty for none.", "")
-
-
-def parsed(value: object, name: str) -> object:
-    """The value of a ``json_object`` argument."""
-    if not isinstance(value, str):
-        return value
-    try:
-        return json.loads(value) if value.strip() else None
-    except (ValueError, RecursionError):
-        raise GoodMemInputError(f'{name} must be a JSON object, such as {{"a": "b"}}.') from None
 
 
 def _argument(shown: dict[str, Any], description: str, default: Any) -> Argument:

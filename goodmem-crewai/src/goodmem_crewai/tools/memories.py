@@ -4,37 +4,53 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
+from crewai.tools.tool_failure import ToolFailure
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
-from .._core import memories
-from .._core.documents import Document, text_document
-from .._core.files import checked_encoding, checked_upload_dir, uploaded_document
-from .._core.ids import checked_id
-from .._core.ingest import write_one
-from .._core.scope import Scope
-from .._core.views import listing_view, memory_view
-from ..connection import IdOption
-from .arguments import flag, identifier, json_object, parsed, schema, text
-from .base import FilteredTool, ScopedTool
+from .._core import (
+    DEFAULT_INDEXING_TIMEOUT,
+    STATUSES,
+    GoodMemError,
+    Result,
+    Steps,
+    ToolActions,
+    as_json,
+    await_steps,
+    checked_encoding,
+    checked_id,
+    checked_upload_dir,
+    listing_output,
+    run_steps,
+)
+from ..options import SpaceOption
+from .arguments import flag, identifier, json_object, schema, text
+from .base import FilteredTool, ScopedTool, as_failure
 
 _METADATA = json_object("Facts about it, such as a topic.")
 _MEMORY_ID = identifier("The memory's id, from a search or a listing.")
 
 
 class _WriteTool(FilteredTool):
-    space_id: IdOption
+    space_id: SpaceOption
     wait: bool = True
-    indexing_timeout: PositiveFloat = 120
+    indexing_timeout: PositiveFloat = DEFAULT_INDEXING_TIMEOUT
 
     _needs_mapping: ClassVar[bool] = True
 
     @abstractmethod
-    def _document(self, scope: Scope, arguments: dict[str, Any], metadata: object) -> Document: ...
+    def _write(self, arguments: dict[str, Any]) -> Steps[Result]: ...
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        scope = self._filtered().within(checked_id(self.space_id, "space_id"))
-        document = self._document(scope, arguments, parsed(arguments["metadata"], "metadata"))
-        return write_one(self._connection, scope.home, document, self.wait, self.indexing_timeout)
+    def _actions(self) -> ToolActions:
+        return ToolActions(self._store_on(self._scope_on(checked_id(self.space_id, "space_id"))))
+
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return run_steps(self._write(arguments))
+
+    async def _arun(self, *args: Any, **kwargs: Any) -> str | ToolFailure:
+        try:
+            return as_json(await await_steps(self._write(self._arguments(args, kwargs))))
+        except GoodMemError as error:
+            return as_failure(error)
 
 
 class GoodMemCreateMemoryTool(_WriteTool):
@@ -46,8 +62,8 @@ class GoodMemCreateMemoryTool(_WriteTool):
         "CreateMemory", text_content=text("The text to store."), metadata=_METADATA
     )
 
-    def _document(self, scope: Scope, arguments: dict[str, Any], metadata: object) -> Document:
-        return text_document(scope, arguments["text_content"], metadata)
+    def _write(self, arguments: dict[str, Any]) -> Steps[Result]:
+        return self._actions().remember(arguments["text_content"], arguments["metadata"], self.wait)
 
 
 class GoodMemUploadFileTool(_WriteTool):
@@ -69,13 +85,18 @@ class GoodMemUploadFileTool(_WriteTool):
         self.upload_dir = checked_upload_dir(self.upload_dir)
         checked_encoding(self.encoding)
 
-    def _document(self, scope: Scope, arguments: dict[str, Any], metadata: object) -> Document:
-        folder = Path(self.upload_dir)
-        return uploaded_document(scope, folder, arguments["file_name"], metadata, self.encoding)
+    def _write(self, arguments: dict[str, Any]) -> Steps[Result]:
+        return self._actions().upload(
+            checked_upload_dir(self.upload_dir),
+            arguments["file_name"],
+            arguments["metadata"],
+            self.encoding,
+            self.wait,
+        )
 
 
 class GoodMemGetMemoryTool(ScopedTool):
-    """Gets one memory in the scope."""
+    """Gets one memory that it can reach."""
 
     name: str = "GoodMemGetMemory"
     description: str = "Get one memory's metadata and text."
@@ -85,49 +106,43 @@ class GoodMemGetMemoryTool(ScopedTool):
 
     _needs_mapping: ClassVar[bool] = True
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        content = str(arguments["include_content"]).lower() != "false"
-        memory = memories.get_memory(
-            self._connection, self._scope(), arguments["memory_id"], content
-        )
-        return memory_view(memories.described(memory, content))
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return self._actions().read_memory(arguments["memory_id"], arguments["include_content"])
 
 
 class GoodMemDeleteMemoryTool(ScopedTool):
-    """Deletes one memory in the scope."""
+    """Deletes one memory that it can reach. With ``notes_only``, it deletes no file."""
 
     name: str = "GoodMemDeleteMemory"
     description: str = "Delete one memory for good."
     args_schema: type[BaseModel] = schema("DeleteMemory", memory_id=_MEMORY_ID)
 
+    notes_only: bool = False
+
     _needs_mapping: ClassVar[bool] = True
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        memory_id = memories.delete_memory(self._connection, self._scope(), arguments["memory_id"])
-        return {"memory_id": memory_id, "deleted": True}
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        actions = self._actions()
+        delete = actions.forget if self.notes_only else actions.delete_memory
+        return delete(arguments["memory_id"]) | {"deleted": True}
 
 
 class GoodMemListMemoriesTool(ScopedTool):
-    """Lists the newest ``max_items`` memories of a space in the scope."""
+    """Lists the newest ``max_items`` memories of a space that it can reach."""
 
     name: str = "GoodMemListMemories"
     description: str = "List the newest memories in a space."
     args_schema: type[BaseModel] = schema(
         "ListMemories",
         space_id=identifier("The space's id."),
-        status_filter=text(f"One of {', '.join(memories.STATUSES)}, or empty for all.", ""),
+        status_filter=text(f"One of {', '.join(STATUSES)}, or empty for all.", ""),
     )
 
-    max_items: PositiveInt = 100
+    max_items: PositiveInt | None = 100
     include_content: bool = False
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        listing = memories.list_memories(
-            self._connection,
-            self._scope(),
-            arguments["space_id"],
-            self.max_items,
-            arguments["status_filter"],
-            self.include_content,
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        listing = self._actions().list_memories(
+            arguments["space_id"], self.max_items, arguments["status_filter"], self.include_content
         )
-        return listing_view("memories", listing)
+        return listing_output("memories", listing)

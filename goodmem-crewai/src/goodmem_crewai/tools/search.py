@@ -1,26 +1,24 @@
 """The search tool."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, PositiveInt
 
-from .._core.checks import checked_text
-from .._core.scope import Scope
-from .._core.search import Searcher
-from .._core.views import search_view
-from ..connection import IdOption, IdsOption
+from .._core import GoodMemIdError, Result, ToolActions, warn_once
+from ..options import IdOption, SearchFields, SpaceOption
 from .arguments import schema, text
 from .base import ScopedTool
 
 
-class GoodMemSearchTool(ScopedTool):
+class GoodMemSearchTool(ScopedTool, SearchFields):
     """Searches ``space_ids``. The model passes only the query, so it cannot redirect the search.
 
+    It also takes the ``AnswerOptions``. With ``llm_id``, the result has an ``abstract_reply``.
+
     Attributes:
+        space_ids: A ``GoodMemStore``, or the space or spaces to search.
         k: How many passages to return.
-        reranker_id: A reranker registered on the server.
-        fetch_k: How many candidates the reranker gets.
-        llm_id: An LLM registered on the server, which adds an ``abstract_reply``.
         filter: An expression, ANDed with ``metadata_filter``.
     """
 
@@ -31,18 +29,21 @@ class GoodMemSearchTool(ScopedTool):
     )
     args_schema: type[BaseModel] = schema("Search", query=text("What to look for, in plain words."))
 
-    space_ids: IdsOption
+    space_ids: SpaceOption
     k: PositiveInt = 5
-    fetch_k: PositiveInt | None = None
-    reranker_id: IdOption = None
     llm_id: IdOption = None
+    llm_options: dict[str, Any] | None = None
     filter: str | None = None
 
-    def _filtered(self) -> Scope:
-        return super()._filtered().narrowed(self.filter)
+    def _check_options(self) -> None:
+        super()._check_options()
+        with suppress(GoodMemIdError):
+            self._settings()
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        scope = self._filtered().within(self.space_ids)
-        searcher = Searcher.of(self._connection, scope, self.reranker_id, self.llm_id, self.fetch_k)
-        outcome = searcher.search(checked_text(arguments["query"], "query"), self.k)
-        return search_view(outcome, "chunk_text")
+    def _actions(self) -> ToolActions:
+        return ToolActions(self._store_on(self._scope_on(self.space_ids)))
+
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        settings = self._settings()
+        warn_once(settings.idle_threshold)
+        return self._actions().search(arguments["query"], self.k, settings, "chunk_text")

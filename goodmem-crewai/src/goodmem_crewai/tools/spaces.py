@@ -5,39 +5,36 @@ from typing import Any
 from goodmem.models import ChunkingConfiguration
 from pydantic import BaseModel, PositiveInt
 
-from .._core import catalog, spaces
-from .._core.views import listing_view
-from ..connection import IdOption
-from .arguments import identifier, json_object, parsed, schema, text
+from .._core import Result, listing_output
+from ..options import IdOption
+from .arguments import identifier, json_object, schema, text
 from .base import GoodMemTool, ScopedTool
 
 _SPACE_ID = identifier("The space's id.")
 
 
 class GoodMemListSpacesTool(ScopedTool):
-    """Lists the spaces in the scope."""
+    """Lists the spaces that it can reach."""
 
     name: str = "GoodMemListSpaces"
     description: str = "List the spaces (collections of memories) that you can reach."
     args_schema: type[BaseModel] = schema("ListSpaces")
 
-    max_items: PositiveInt = 100
+    max_items: PositiveInt | None = 100
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return listing_view(
-            "spaces", spaces.list_spaces(self._connection, self._scope(), self.max_items)
-        )
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return listing_output("spaces", self._actions().list_spaces(self.max_items))
 
 
 class GoodMemGetSpaceTool(ScopedTool):
-    """Gets one space in the scope."""
+    """Gets one space that it can reach."""
 
     name: str = "GoodMemGetSpace"
     description: str = "Get a space's name, embedders and labels."
     args_schema: type[BaseModel] = schema("GetSpace", space_id=_SPACE_ID)
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return spaces.get_space(self._connection, self._scope(), arguments["space_id"])
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return self._actions().get_space(arguments["space_id"])
 
 
 class GoodMemCreateSpaceTool(GoodMemTool):
@@ -58,13 +55,12 @@ class GoodMemCreateSpaceTool(GoodMemTool):
         config = self.chunking_config
         return None if config is None else ChunkingConfiguration.model_validate(config)
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        name = arguments["name"]
-        return spaces.create_space(self._connection, name, self.embedder_id, self._chunking())
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return self._actions().create_space(arguments["name"], self.embedder_id, self._chunking())
 
 
 class GoodMemUpdateSpaceTool(ScopedTool):
-    """Renames or relabels a space in the scope. A filtered scope may not."""
+    """Renames or relabels a space that it can reach. Under a filter, it may not."""
 
     name: str = "GoodMemUpdateSpace"
     description: str = "Rename a space, or change its labels."
@@ -76,27 +72,19 @@ class GoodMemUpdateSpaceTool(ScopedTool):
         replace_labels=json_object("Labels to replace all others."),
     )
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return spaces.update_space(
-            self._connection,
-            self._scope(),
-            arguments["space_id"],
-            arguments["name"] or None,
-            parsed(arguments["merge_labels"], "merge_labels"),
-            parsed(arguments["replace_labels"], "replace_labels"),
-        )
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return self._actions().change_space(**arguments)
 
 
 class GoodMemDeleteSpaceTool(ScopedTool):
-    """Deletes a space in the scope. A filtered scope may not."""
+    """Deletes a space that it can reach. Under a filter, it may not."""
 
     name: str = "GoodMemDeleteSpace"
     description: str = "Delete a space and every memory in it for good."
     args_schema: type[BaseModel] = schema("DeleteSpace", space_id=_SPACE_ID)
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        space_id = spaces.delete_space(self._connection, self._scope(), arguments["space_id"])
-        return {"space_id": space_id, "deleted": True}
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return self._actions().delete_space(arguments["space_id"]) | {"deleted": True}
 
 
 class GoodMemListEmbeddersTool(GoodMemTool):
@@ -106,10 +94,10 @@ class GoodMemListEmbeddersTool(GoodMemTool):
     description: str = "List the embedders that a space can use."
     args_schema: type[BaseModel] = schema("ListEmbedders")
 
-    max_items: PositiveInt = 100
+    max_items: PositiveInt | None = 100
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return listing_view("embedders", catalog.list_embedders(self._connection, self.max_items))
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return listing_output("embedders", self._actions().list_embedders(self.max_items))
 
 
 class GoodMemListRerankersTool(GoodMemTool):
@@ -119,7 +107,7 @@ class GoodMemListRerankersTool(GoodMemTool):
     description: str = "List the rerankers that a search can use."
     args_schema: type[BaseModel] = schema("ListRerankers")
 
-    max_items: PositiveInt = 100
+    max_items: PositiveInt | None = 100
 
-    def _act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return listing_view("rerankers", catalog.list_rerankers(self._connection, self.max_items))
+    def _act(self, arguments: dict[str, Any]) -> Result:
+        return listing_output("rerankers", self._actions().list_rerankers(self.max_items))

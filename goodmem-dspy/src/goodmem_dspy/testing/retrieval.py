@@ -30,7 +30,7 @@ def retrieve(state: State, body: Json) -> list[Json]:
     hits = heapq.nsmallest(body.get("requestedSize") or 20, candidates, key=itemgetter(0))
 
     config = (body.get("postProcessor") or {}).get("config") or {}
-    reranker, llm = config.get("reranker_id"), config.get("llm_id")
+    reranker, llm = config.get("reranker_id", ""), config.get("llm_id", "")
     events = _set_up(reranker, llm)
     if reranker == RERANKER_ID:
         hits = [(_reranked(query, chunk.piece.text), memory, chunk) for _, memory, chunk in hits]
@@ -129,5 +129,5 @@ def _set_up(reranker: str, llm: str) -> list[Json]:
 
 def _reranked(query: str, text: str) -> float:
     """Word order counts here, and the scale is one provider's: about -0.1 to 0.45."""
-    words = [part.lower().replace(".", " ").split() for part in (query, text)]
-    return difflib.SequenceMatcher(None, *words).ratio() * 0.55 - 0.1
+    asked, found = (part.lower().replace(".", " ").split() for part in (query, text))
+    return difflib.SequenceMatcher(None, asked, found).ratio() * 0.55 - 0.1

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import tempfile
+import time
 from urllib.parse import urlsplit
 
 import pytest
@@ -60,7 +61,7 @@ def _isolated(request, monkeypatch):
         return
     for name in [name for name in os.environ if name.startswith("GOODMEM_")]:
         monkeypatch.delenv(name)
-    monkeypatch.setattr(f"{LIBRARY}._core.retries.FIRST_DELAY", 0.002)
+    monkeypatch.setattr(f"{LIBRARY}._core.transport.retries.FIRST_DELAY", 0.002)
     _strays.clear()
     yield
     assert not _strays, "something tried to leave loopback"
@@ -75,7 +76,12 @@ def server(monkeypatch):
         monkeypatch.setenv("GOODMEM_BASE_URL", standin.url)
         monkeypatch.setenv("GOODMEM_API_KEY", KEY)
         yield standin
-    idle = [fault for fault in standin.faults if not fault.fired]
+        idle = [fault for fault in standin.faults if not fault.fired]
+        # Polls that outlived this server could reach a later test's, on the same port.
+        standin.faults.clear()
+        standin.finish_indexing()
+        while sys.modules["goodmem_core.ingest.polling"]._watchers()._waits:
+            time.sleep(0.01)
     assert not idle, "an injected fault never fired, so the test did not show what it says"
 
 
@@ -86,9 +92,14 @@ def space(server):
 
 @pytest.fixture
 def connection(server):
-    return sys.modules["goodmem_core.connection"].Connection()
+    return sys.modules["goodmem_core.transport.connection"].Connection()
 
 
 @pytest.fixture
 def scope(space):
-    return sys.modules["goodmem_core.scope"].Scope.of(space)
+    return sys.modules["goodmem_core.inputs.scope"].Scope.of(space)
+
+
+@pytest.fixture
+def store(space):
+    return sys.modules[LIBRARY].GoodMemStore(space)

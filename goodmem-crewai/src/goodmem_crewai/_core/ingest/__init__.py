@@ -1,0 +1,1 @@
+"""Writes texts and files, and waits until they are searchable."""

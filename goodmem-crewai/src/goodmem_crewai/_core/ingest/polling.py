@@ -1,0 +1,219 @@
+"""Waits for the server to index memories. One thread polls for all the writes of a connection."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Hashable, Iterator
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+
+from goodmem.models import Memory
+
+from ..errors import GoodMemError, GoodMemIndexingTimeoutError, not_found
+from ..inputs.checks import checked_seconds
+from ..inputs.ids import checked_ids
+from ..resources import changes
+from ..resources.batches import MAX_ITEMS, PARALLEL_REQUESTS, check_items, groups
+from ..transport.connection import Connection
+from ..transport.replies import in_order
+from ..transport.retries import BulkJob, Retries
+from ..transport.steps import Steps, result_of
+from ..transport.threads import parallel_map, per_process, start_thread
+
+_FINAL = ("COMPLETED", "FAILED")
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.025, 2.0
+# A share of the time spent so far keeps both the polls and the overshoot few and small.
+_SHARE_OF_THE_WAIT = 1 / 8
+
+OnFinished = Callable[[str, Memory | None], object]
+
+
+class IndexingDeadline:
+    """Shared by the waits of one write. It passes once none has got on for ``timeout`` seconds."""
+
+    def __init__(self, timeout: object) -> None:
+        self.timeout = checked_seconds(timeout, "The indexing timeout")
+        self.last_progress = 0.0
+
+
+class _Wait:
+    """At most one request's worth of memories, and when to look at them next."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        memory_ids: Collection[str],
+        deadline: IndexingDeadline,
+        job: BulkJob,
+        on_finished: OnFinished,
+    ) -> None:
+        self.connection, self.memory_ids = connection, list(memory_ids)
+        self._deadline, self._job, self._on_finished = deadline, job, on_finished
+        self._retries: Retries | None = None
+        self._since = self.due = time.monotonic()
+        self.done: Future[None] = Future()
+
+    def take(self, memories: dict[str, Memory]) -> None:
+        self._job.note_success()
+        self._retries, now = None, time.monotonic()
+        waiting = []
+        for memory_id in self.memory_ids:
+            memory = memories.get(memory_id)
+            if memory and memory.processing_status not in _FINAL:
+                waiting.append(memory_id)
+                continue
+            if memory:
+                changes.indexing_ended(memory.space_id, memory_id)
+            self._deadline.last_progress = now
+            self._on_finished(memory_id, memory)
+        self.memory_ids = waiting
+        left = max(self._since, self._deadline.last_progress) + self._deadline.timeout - now
+        if not waiting:
+            self.end(None)
+        elif left <= 0:
+            self.end(self._timed_out())
+        pause = max((now - self._since) * _SHARE_OF_THE_WAIT, _SHORTEST_PAUSE)
+        self.due = now + min(pause, _LONGEST_PAUSE, left)
+
+    def take_failure(self, error: GoodMemError) -> None:
+        connection = self.connection
+        self._retries = self._retries or Retries(
+            connection.max_retries, connection.timeout, self._job
+        )
+        if (delay := self._retries.delay_after(error)) is None:
+            self.end(error)
+        else:
+            self.due = time.monotonic() + delay
+
+    @property
+    def backing_off(self) -> bool:
+        return self._retries is not None
+
+    def end(self, error: BaseException | None) -> None:
+        with suppress(InvalidStateError):  # Its caller has gone.
+            if error:
+                self.done.set_exception(error)
+            else:
+                self.done.set_result(None)
+
+    def _timed_out(self) -> GoodMemError:
+        error = GoodMemIndexingTimeoutError(
+            f"Indexing made no progress for {self._deadline.timeout:g} seconds; wait again, or "
+            "check the space's embedder.",
+            created_memory_ids=self.memory_ids,
+            pending_memory_ids=self.memory_ids,
+        )
+        error.retryable = True
+        return error
+
+
+class _Watchers:
+    """The waits of each connection. A connection has a thread for as long as it has any."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._waits: dict[Hashable, list[_Wait]] = {}
+
+    def add(self, wait: _Wait) -> None:
+        identity = wait.connection.identity
+        with self._changed:
+            watched = identity in self._waits
+            self._waits.setdefault(identity, []).append(wait)
+            self._changed.notify_all()
+        if not watched and not start_thread(lambda: self._watch(identity)):
+            self._watch(identity)
+
+    def _watch(self, identity: Hashable) -> None:
+        while waits := self._next_round(identity):
+            parallel_map(_poll, _requests_for(waits), PARALLEL_REQUESTS)
+
+    def _next_round(self, identity: Hashable) -> list[_Wait]:
+        """All the waits, the most urgent first, once one is due. None ends the thread."""
+        with self._changed:
+            waits = self._waits[identity]
+            while True:
+                waits[:] = sorted((w for w in waits if not w.done.done()), key=lambda w: w.due)
+                if not waits:
+                    del self._waits[identity]
+                    return []
+                if (pause := waits[0].due - time.monotonic()) <= 0:
+                    return list(waits)
+                self._changed.wait(pause)
+
+
+_watchers = per_process(_Watchers)
+
+
+def _requests_for(waits: list[_Wait]) -> Iterator[list[_Wait]]:
+    """Each request is for a wait that is due, and takes along others that fit."""
+    now = time.monotonic()
+    request: list[_Wait] = []
+    size = 0
+    for wait in waits:
+        if size + len(wait.memory_ids) > MAX_ITEMS:
+            if wait.due > now:
+                break
+            yield request
+            request, size = [], 0
+        if wait.due <= now or not wait.backing_off:
+            request.append(wait)
+            size += len(wait.memory_ids)
+    yield request
+
+
+def _poll(waits: list[_Wait]) -> None:
+    connection = waits[0].connection
+    ids = list(dict.fromkeys(memory_id for wait in waits for memory_id in wait.memory_ids))
+    try:
+        reply = connection.call_once(
+            lambda sdk: in_order(sdk.memories.batch_get(memory_ids=ids), len(ids))
+        )
+        results, failure = dict(zip(ids, reply, strict=True)), None
+    except Exception as error:
+        results, failure = {}, error
+    for wait in waits:
+        try:
+            if failure:
+                raise failure
+            # One caller's forbidden memory is no failure of the others.
+            own = check_items(connection, [results[i] for i in wait.memory_ids])
+            wait.take({item.memory.memory_id: item.memory for item in own if item.memory})
+        except GoodMemError as error:
+            wait.take_failure(error)
+        except Exception as error:
+            wait.end(error)
+
+
+def watch(
+    connection: Connection,
+    memory_ids: Collection[str],
+    deadline: IndexingDeadline,
+    job: BulkJob,
+    on_finished: OnFinished,
+    *,
+    just_sent: bool,
+) -> Steps[None]:
+    """Wait until each memory is indexed, has failed or is gone, and tell ``on_finished`` of it."""
+    waits = [_Wait(connection, group, deadline, job, on_finished) for group in groups(memory_ids)]
+    try:
+        for wait in waits:
+            wait.due += _SHORTEST_PAUSE * just_sent
+            _watchers().add(wait)
+        for wait in waits:
+            yield from result_of(wait.done)
+    finally:
+        for wait in waits:
+            wait.done.cancel()
+
+
+def wait_for(connection: Connection, ids: object, timeout: object) -> Steps[dict[str, str]]:
+    """Each memory's final status, ``COMPLETED`` or ``FAILED``."""
+    statuses = dict.fromkeys(checked_ids(ids, "ids"), "PENDING")
+
+    def note(memory_id: str, memory: Memory | None) -> None:
+        if memory is None:
+            raise not_found("memory", memory_id)
+        statuses[memory_id] = str(memory.processing_status)
+
+    deadline = IndexingDeadline(timeout)
+    yield from watch(connection, list(statuses), deadline, BulkJob(), note, just_sent=False)
+    return statuses

@@ -1,0 +1,1 @@
+"""Checks what callers give: ids, plain arguments, metadata, filters and scopes."""

@@ -1,0 +1,1 @@
+"""Gets requests to the server and back: connections, threads, retries, errors and pages."""

@@ -1,0 +1,1 @@
+"""Reads and deletes what the server holds: memories, spaces and models."""
