@@ -2,21 +2,33 @@
 
 import importlib
 import json
-import os
+import logging
 import sys
+import traceback
 import warnings
 
-import httpx
-
-from .harness import CASES, World, run_once
+from .harness import CASES, run_once
+from .world import World
 
 library, whose = sys.argv[1:]
+# The frameworks print, and standard output carries the figures.
+answers, sys.stdout = sys.stdout, sys.stderr
 warnings.simplefilter("ignore")
-importlib.import_module(f"benchmark.{library}_cases")
-world, http = World(whose == "published"), httpx.Client(base_url=os.environ["GOODMEM_BASE_URL"])
+logging.disable(logging.WARNING)
+world = World(whose == "published")
 
-floors = {name: floor for name, (_, floor, both) in CASES.items() if both or not world.published}
-print(json.dumps(floors), flush=True)
-for line in sys.stdin:
-    taken = run_once(line.strip(), world, lambda: http.get("/standin/count").json())
-    print(json.dumps(taken), flush=True)
+importlib.import_module(f"benchmark.{library}_cases")
+if not world.published:
+    importlib.import_module("benchmark.store_cases").register(library)
+    importlib.import_module(f"benchmark.{library}_store_cases")
+importlib.import_module("benchmark.strain_cases").register(library)
+
+own = {name: c.summary() for name, c in CASES.items() if c.published or not world.published}
+print(json.dumps(own), file=answers, flush=True)
+for name in map(str.strip, sys.stdin):
+    try:
+        figure = run_once(name, world)
+    except Exception as error:
+        figure = None
+        print(f"{name} ({whose}):", repr(error) if world.published else traceback.format_exc())
+    print(json.dumps(figure), file=answers, flush=True)

@@ -6,11 +6,10 @@ from functools import partial
 
 import goodmem_crewai as gm
 
-from .harness import case, in_new_process, pdf, peak_of, texts, warm
-
-
-def storage(space, **options):
-    return gm.GoodMemKnowledgeStorage(space_id=space, **options)
+from .crewai_calls import storage
+from .harness import case, warm
+from .processes import in_new_process, peak_of
+from .world import pdf, texts
 
 
 @case("One search, storage", trips=1)
@@ -123,17 +122,17 @@ for size in (1, 1000):
         return warm(partial(memory.recall, "refund", limit=5)), lambda r: len(r) == min(size, 5)
 
 
-@case("Start Python and import", trips=0)
+@case("Start Python and import")
 def _(world):
     return in_new_process("import goodmem_crewai")
 
 
-@case("Peak memory: one small request", trips=0)
+@case("Peak memory: one small request", unit="MB", clock=None)
 def _(world):
     return peak_of("import goodmem_crewai as gm; gm.GoodMemListEmbeddersTool().run()"), bool
 
 
-@case("Peak memory: upload a 40 MB PDF", trips=0)
+@case("Peak memory: upload a 40 MB PDF", unit="MB", clock=None)
 def _(world):
     (folder := world.folder()).joinpath("a.pdf").write_bytes(pdf(40_000_000))
     space = world.space()

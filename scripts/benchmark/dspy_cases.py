@@ -1,18 +1,15 @@
-"""goodmem-dspy. Where the published package has no bulk call, it runs a loop."""
+"""goodmem-dspy."""
 
 import asyncio
+import time
 from functools import partial
 
 from goodmem_dspy import GoodMemClient, GoodMemRM, make_goodmem_tools
 
-from .harness import case, in_new_process, pdf, peak_of, texts, warm
-
-
-def load(world, space, documents):
-    client = GoodMemClient()
-    if world.published:
-        return lambda: [client.create_memory(space, text_content=text) for text in documents]
-    return lambda: client.add_documents(space, documents)
+from .dspy_calls import load
+from .harness import case, warm
+from .processes import in_new_process, peak_of
+from .world import pdf, texts
 
 
 @case("One search", trips=1)
@@ -20,7 +17,7 @@ def _(world):
     return warm(partial(GoodMemRM([world.space(50)], k=5), "refund")), lambda r: len(r) == 5
 
 
-@case("CPU for 20 searches of 20 hits", trips=20, cpu=True)
+@case("CPU for 20 searches of 20 hits", clock=time.process_time, seconds=6)
 def _(world):
     search = warm(partial(GoodMemRM([world.space(50)], k=20), "refund"))
     return lambda: [search() for _ in range(20)], lambda r: len(r[-1]) == 20
@@ -38,7 +35,7 @@ def _(world):
     return warm(partial(search, "refund")), lambda r: len(r["results"]) == 5
 
 
-@case("One search, cached", trips=0, published=False)
+@case("One search, cached", published=False)
 def _(world):
     rm = GoodMemRM([world.space(50)], k=5, cache_ttl=60)
     return warm(partial(rm, "refund")), lambda r: len(r) == 5
@@ -68,7 +65,7 @@ def _(world):
 @case("Load 1,000 documents", trips=3, indexes=True)
 def _(world):
     return load(
-        world, space := world.space(), texts(1000)
+        world.published, space := world.space(), texts(1000)
     ), lambda r: world.count(space, None) == 1000
 
 
@@ -77,7 +74,9 @@ for size in (10_000, 100_000):
     @case(f"Load {size:,} from a generator", trips=3, indexes=True, published=False)
     def _(world, size=size):
         documents = (text for _ in range(size // 100) for text in texts(100))
-        return load(world, space := world.space(), documents), lambda r: world.count(space) == size
+        return load(
+            world.published, space := world.space(), documents
+        ), lambda r: world.count(space) == size
 
 
 for size in (10, 10_000):
@@ -116,7 +115,7 @@ def _(world):
 
 for label, size in (("50 kB", 50_000), ("40 MB", 40_000_000)):
 
-    @case(f"Upload a {label} PDF, not waiting", trips=1)
+    @case(f"Upload a {label} PDF, not waiting", trips=1, seconds=6)
     def _(world, size=size):
         (folder := world.folder()).joinpath("a.pdf").write_bytes(pdf(size))
         client, space = GoodMemClient(upload_dir=str(folder)), world.space()
@@ -126,12 +125,12 @@ for label, size in (("50 kB", 50_000), ("40 MB", 40_000_000)):
         return upload, lambda r: world.count(space, None) == 1
 
 
-@case("Start Python and import", trips=0)
+@case("Start Python and import")
 def _(world):
     return in_new_process("import goodmem_dspy")
 
 
-@case("Start Python, import and search", trips=2)
+@case("Start Python, import and search", trips=2, seconds=10)
 def _(world):
     return in_new_process(f"import goodmem_dspy; goodmem_dspy.GoodMemRM([{world.space(5)!r}])('a')")
 
@@ -139,12 +138,12 @@ def _(world):
 CLIENT = "from goodmem_dspy import GoodMemClient as Client; "
 
 
-@case("Peak memory: one small request", trips=0)
+@case("Peak memory: one small request", unit="MB", clock=None)
 def _(world):
     return peak_of(f"{CLIENT}Client().get_space({world.space()!r})"), bool
 
 
-@case("Peak memory: upload a 40 MB PDF", trips=0)
+@case("Peak memory: upload a 40 MB PDF", unit="MB", clock=None)
 def _(world):
     (folder := world.folder()).joinpath("a.pdf").write_bytes(pdf(40_000_000))
     client, space = f"{CLIENT}Client(upload_dir={str(folder)!r})", world.space()
@@ -154,7 +153,7 @@ def _(world):
 
 for size in (10_000, 100_000):
 
-    @case(f"Peak memory: load {size:,} of 1 kB", trips=0, published=False)
+    @case(f"Peak memory: load {size:,} of 1 kB", unit="MB", clock=None, published=False)
     def _(world, size=size):
         documents, space = f"(f'{{n}} ' + 'word ' * 200 for n in range({size}))", world.space()
         load = peak_of(f"{CLIENT}Client().add_documents({space!r}, {documents})")
