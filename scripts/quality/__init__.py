@@ -1,0 +1,1 @@
+"""Measures what reaches the prompt, on labelled data, beside the frameworks' own retrieval."""
