@@ -1,5 +1,8 @@
 """What clients and tools do through a store, beyond its public methods."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,19 +10,23 @@ from goodmem.models import ChunkingConfiguration
 
 from .errors import GoodMemError
 from .ingest.documents import Document, text_document
-from .ingest.files import File, find_upload
+from .ingest.files import TEXT_TYPES, File, find_upload, known_type, naming_file_errors
 from .ingest.text import checked_encoding
 from .inputs.arguments import read_flag
 from .inputs.ids import checked_id
-from .inputs.metadata import checked_metadata
+from .inputs.metadata import SOURCE, checked_metadata
 from .inputs.scope import Scope
 from .resources import memories, models, spaces
 from .resources.named_spaces import ensure_space
 from .store import GoodMemStore
 from .transport.paging import Listing
 from .transport.steps import Steps
+from .transport.threads import parallel_map
 
 Result = dict[str, Any]
+
+# From this size, hashing a file takes about as long as a round trip.
+_SLOW_TO_HASH = 2**24
 
 
 class Operations:
@@ -37,10 +44,17 @@ class Operations:
     def write_file(
         self, folder: Path | None, name: object, metadata: object, encoding: object, wait: bool
     ) -> Steps[Result]:
-        file = File.read(*find_upload(folder, name), checked_encoding(encoding))
-        return (
-            yield from self._write(file.document(self._scope, checked_metadata(metadata)), wait)
-        )
+        path, source = find_upload(folder, name)
+        read = partial(File.read, path, source, checked_encoding(encoding))
+        checked = checked_metadata(metadata)
+        with naming_file_errors(source):
+            size = path.stat().st_size
+        if size < _SLOW_TO_HASH or known_type(source) in (None, *TEXT_TYPES.values()):
+            return (yield from self._write(read().document(self._scope, checked), wait))
+        # The id needs the hash, but meanwhile the name can show that there is no copy to look for.
+        tasks: list[Callable[[], Any]] = [read, partial(self._may_hold, source)]
+        file, may_hold = parallel_map(lambda task: task(), tasks)
+        return (yield from self._write(file.document(self._scope, checked), wait, may_hold))
 
     def get_memory(self, memory_id: object, include_content: object, default: bool) -> Result:
         content = read_flag(include_content, "include_content", default)
@@ -101,8 +115,17 @@ class Operations:
     def _documents(self) -> Scope:
         return self._scope.documents_only
 
-    def _write(self, document: Document, wait: bool) -> Steps[Result]:
-        ingestion = self._store._ingestion(wait)
+    def _may_hold(self, source: str) -> bool:
+        """False only if the space surely has no file of this name. A key may be unable to list."""
+        with suppress(GoodMemError):
+            scope = self._scope.with_own_pairs({SOURCE: source})
+            return any(memories.iter_memories(self._connection, scope, page_size=1))
+        return True
+
+    def _write(
+        self, document: Document, wait: bool, ask_first: bool | None = None
+    ) -> Steps[Result]:
+        ingestion = self._store._ingestion(wait, ask_first)
         [memory_id] = yield from ingestion.steps([document])
         status = ingestion.statuses[memory_id]
         return {"memory_id": memory_id, "space_id": ingestion.space_id, "status": status}

@@ -5,7 +5,7 @@ import os
 import socket
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -23,6 +23,8 @@ KEEP_ALIVE = 25
 # timeouts, and a second more for each so many bytes, so that a slow network is no failure.
 _TIMEOUTS_FOR_A_REPLY = 1.4
 _BYTES_A_SECOND = 50_000
+# httpx sends a file 64 kB at a time, and each block has its cost at both ends.
+_UPLOAD_BLOCK = 2**19
 
 
 class Link:
@@ -80,6 +82,10 @@ class Link:
 
     def _follow(self, request: httpx.Request) -> None:
         request.extensions["trace"] = self._on_progress
+        body = request.stream
+        is_upload = request.headers.get("content-type", "").startswith("multipart/")
+        if is_upload and isinstance(body, httpx.SyncByteStream):
+            request.stream = _LargeBlocks(body)
 
     def _on_progress(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
@@ -117,6 +123,20 @@ class _Body(httpx.SyncByteStream):
 
     def close(self) -> None:
         self._source.close()
+
+
+class _LargeBlocks(httpx.SyncByteStream):
+    def __init__(self, source: Iterable[bytes]) -> None:
+        self._source = source
+
+    def __iter__(self) -> Iterator[bytes]:
+        blocks: list[bytes] = []
+        for block in self._source:
+            blocks.append(block)
+            if sum(map(len, blocks)) >= _UPLOAD_BLOCK:
+                yield b"".join(blocks)
+                blocks.clear()
+        yield b"".join(blocks)
 
 
 _tls_contexts = per_process(dict[bool | str, ssl.SSLContext])
