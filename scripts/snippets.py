@@ -6,7 +6,7 @@ import shutil
 from environments import ROOT
 
 _FENCE = re.compile(r"^( *)(`{3,}|~{3,})(\S*).*\n((?:.*\n)*?)\1\2$", re.MULTILINE)
-_NOT_PYTHON = ("bash", "text", "mermaid")
+_NOT_PYTHON = ("bash", "json", "text", "mermaid")
 
 
 def pages():
@@ -29,5 +29,5 @@ def snippets(page):
 
 def prepare(folder):
     """Give ``folder`` the files that the docs speak of."""
-    for name in ("handbook", "uploads"):
+    for name in ("handbook", "knowledge", "uploads"):
         shutil.copytree(ROOT / "docs/sample-handbook", folder / name)

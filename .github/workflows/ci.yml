@@ -19,7 +19,7 @@ jobs:
           - {library: dspy, python: "3.11", dependencies: newest}
           - {library: dspy, python: "3.12", dependencies: "2.6"}
           - {library: dspy, python: "3.13", dependencies: newest}
-          - {library: crewai, python: "3.11", dependencies: lowest}
+          - {library: crewai, python: "3.10", dependencies: lowest}
           - {library: crewai, python: "3.12", dependencies: newest}
           - {library: crewai, python: "3.13", dependencies: newest}
     steps:
@@ -44,4 +44,6 @@ jobs:
         run: scripts/test --docs
       - name: The live suite, on the stand-in
         run: scripts/test --standin -m e2e
+      - run: scripts/test --sdist
       - run: scripts/check_packages
+      - run: scripts/check_scaffolds

@@ -1,21 +1,19 @@
 """A crew that answers from the files in ./handbook, and remembers its earlier answers.
 
 Settings, from the environment or a .env file: GOODMEM_BASE_URL, GOODMEM_API_KEY,
-GOODMEM_SPACE_ID, and CrewAI's MODEL with its provider's key.
+and CrewAI's MODEL with its provider's key.
 """
-
-import os
 
 from crewai import Agent, Crew, Task
 from dotenv import load_dotenv
 
-from goodmem_crewai import GoodMemKnowledge, GoodMemMemory
+from goodmem_crewai import GoodMemKnowledge, GoodMemMemory, GoodMemStore
 
 load_dotenv()
-space_id = os.environ["GOODMEM_SPACE_ID"]
+store = GoodMemStore.named("handbook")
 
-handbook = GoodMemKnowledge(space_id, ["handbook"], "handbook")
-memory = GoodMemMemory(space_id)
+handbook = GoodMemKnowledge(store, "handbook/", "handbook")
+memory = GoodMemMemory(store)
 
 clerk = Agent(
     role="Policy clerk",

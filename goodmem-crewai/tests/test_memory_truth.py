@@ -35,6 +35,12 @@ def test_a_fact_remembered_again_keeps_its_id_and_an_earlier_date_does_not_age_i
     assert memory.remember(MONDAY, created_at=START) == new == memory.list_records()[0]
 
 
+def test_a_short_fact_whose_value_is_most_of_its_words_is_current_too(memory):
+    memory.remember("Backups run every night.", created_at=START)
+    memory.remember("Backups run twice an hour.")
+    assert first(memory, "When do backups run?") == "Backups run twice an hour."
+
+
 def test_an_update_makes_a_fact_current(memory):
     record = memory.remember("The delivery arrives on Sunday.", created_at=START)
     memory.remember(FRIDAY, created_at=START + timedelta(days=1))

@@ -1,7 +1,7 @@
 """Answers a question from the files in ./handbook, and names the files that it drew on.
 
 Settings, from the environment or a .env file: GOODMEM_BASE_URL, GOODMEM_API_KEY,
-GOODMEM_SPACE_ID, and DSPY_MODEL with its provider's key.
+and DSPY_MODEL with its provider's key.
 """
 
 import os
@@ -9,13 +9,13 @@ import os
 import dspy
 from dotenv import load_dotenv
 
-from goodmem_dspy import GoodMemClient, GoodMemRM
+from goodmem_dspy import GoodMemRM, GoodMemStore
 
 
 class CitedAnswer(dspy.Module):
-    def __init__(self, space_id):
+    def __init__(self, store):
         super().__init__()
-        self.retrieve = GoodMemRM(space_id, k=3)
+        self.retrieve = GoodMemRM(store, k=3, keyword_weight=0.5)
         self.respond = dspy.Predict("context: list[str], question -> answer")
 
     def forward(self, question):
@@ -26,10 +26,10 @@ class CitedAnswer(dspy.Module):
 
 
 load_dotenv()
-space_id = os.environ["GOODMEM_SPACE_ID"]
 dspy.configure(lm=dspy.LM(os.environ["DSPY_MODEL"]))
 
-GoodMemClient().sync(space_id, "handbook", collection="handbook")
-result = CitedAnswer(space_id)(question="Who signs off a large reimbursement?")
+store = GoodMemStore.named("handbook")
+store.sync("handbook/", collection="handbook")
+result = CitedAnswer(store)(question="Who signs off a large reimbursement?")
 print(result.answer)
 print("Sources:", ", ".join(result.sources))

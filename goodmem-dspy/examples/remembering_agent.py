@@ -1,7 +1,7 @@
 """An agent that remembers what one user tells it, from one run to the next.
 
 Settings, from the environment or a .env file: GOODMEM_BASE_URL, GOODMEM_API_KEY,
-GOODMEM_SPACE_ID, and DSPY_MODEL with its provider's key.
+and DSPY_MODEL with its provider's key.
 """
 
 import os
@@ -9,14 +9,12 @@ import os
 import dspy
 from dotenv import load_dotenv
 
-from goodmem_dspy import GoodMemClient, make_goodmem_tools
+from goodmem_dspy import GoodMemStore, make_goodmem_tools
 
 load_dotenv()
 dspy.configure(lm=dspy.LM(os.environ["DSPY_MODEL"]))
 
-tools = make_goodmem_tools(
-    GoodMemClient(), os.environ["GOODMEM_SPACE_ID"], metadata_filter={"user": "user-1"}
-)
+tools = make_goodmem_tools(GoodMemStore.named("notes").where({"user": "user-1"}))
 agent = dspy.ReAct("message -> answer", tools=tools)
 
 for message in ("Remember that I prefer aisle seats.", "Which seat should you book for me?"):

@@ -1,5 +1,7 @@
 """The retriever and its passages as DSPy's own parts, and MLflow, read them."""
 
+from importlib.util import find_spec
+
 import dspy
 import pytest
 
@@ -41,6 +43,8 @@ def test_passages_become_documents_to_cite(rm):
 
 @pytest.mark.skipif(not DSPY_3, reason="MLflow no longer traces this DSPy")
 def test_mlflows_judges_get_the_text_and_the_source(rm, space, tmp_path):
+    if not find_spec("mlflow"):
+        pytest.skip("MLflow needs a later Python")
     code = f"""
 import os
 del os.environ["OTEL_SDK_DISABLED"]  # The trace goes to a local folder.

@@ -26,3 +26,11 @@ async def program(space: UUID) -> None:
     ]
     Agent(role="r", goal="g", backstory="b", knowledge=knowledge, memory=memory, tools=tools)
     assert_type(gm.restore_checkpoint(Crew, CheckpointConfig(restore_from="x.json")), Crew)
+
+
+def program_on_a_store() -> None:
+    store = gm.GoodMemStore.named("shop").where({"tenant": "a"})
+    knowledge = gm.GoodMemKnowledge(store, "handbook", "handbook", max_chars=4000)
+    memory, tools = gm.GoodMemMemory(store), gm.make_goodmem_tools(store, allow_forget=True)
+    Agent(role="r", goal="g", backstory="b", knowledge=knowledge, memory=memory, tools=tools)
+    assert_type(store.copy_to(gm.GoodMemStore.named("other")), int)

@@ -78,8 +78,9 @@ def test_a_files_name_is_its_hits_source(upload, store, name, source, content_ty
     assert not any(key.startswith("goodmem_") for key in hit.metadata)
 
 
-def test_a_large_pdf_is_uploaded_once(server, upload):
-    assert upload("a.pdf", pdf("text", padding=200_000)).id == upload("a.pdf").id
+@pytest.mark.parametrize("size", [200_000, 17_000_000])
+def test_a_large_pdf_is_uploaded_once(server, upload, size):
+    assert upload("a.pdf", pdf("text", padding=size)).id == upload("a.pdf").id
     assert len(server.sent("create")) == 1
 
 

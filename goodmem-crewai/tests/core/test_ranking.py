@@ -47,6 +47,18 @@ def test_with_no_word_in_common_the_servers_order_stands(store, blurred):
     assert [hit.text for hit in store.search("x", keyword_weight=0.5).hits] == ["a", "bb", "ccc"]
 
 
+def test_one_common_word_does_not_outrank_the_servers_best(store, blurred):
+    blurred("Hund", *(f"in {'x' * size}" for size in range(1, 9)), "z" * 200)
+    hits = store.search("which animal barks in gardens", keyword_weight=0.5).hits
+    assert hits[0].text == "Hund"
+
+
+def test_one_rare_word_counts_in_a_long_query(store, blurred):
+    blurred("a", "bb", "ships 4471", "z" * 200)
+    query = "Write a friendly email that tells our customer when 4471 will leave the warehouse"
+    assert store.search(query, keyword_weight=0.5).hits[0].text == "ships 4471"
+
+
 def test_a_threshold_acts_on_the_rerankers_score_under_fusion(store):
     store.add(["cat", "cat food and more words"])
     options = {"reranker_id": RERANKER_ID, "keyword_weight": 0.5, "min_score": 0.4}

@@ -43,9 +43,9 @@ def _lines(candidate: Candidate, text: str) -> str:
 
 
 def _excerpt(candidate: Candidate, room: int) -> str:
-    """From the passage that the server found best, if that would otherwise be cut off."""
+    """Its start, or a later part if that is needed to show the passage that the server found."""
     best = candidate.passages[0].strip() if candidate.passages else ""
-    start = candidate.text.find(best)
-    late = start > 0 and len(_lines(candidate, candidate.text[: start + len(best)])) >= room
-    text = _lines(candidate, f"…{candidate.text[start:]}" if late else candidate.text)
+    end = max(candidate.text.find(best), 0) + len(best)
+    surplus = min(len(_lines(candidate, f"…{candidate.text[:end]}…")) - room, end - len(best))
+    text = _lines(candidate, f"…{candidate.text[surplus:]}" if surplus > 0 else candidate.text)
     return text if len(text) <= room else text[: max(room - 1, 0)] + "…"

@@ -1,18 +1,12 @@
 """``GoodMemMemory``: CrewAI's ``Memory``, with every step that needs a vector replaced."""
 
-import contextvars
 import copy
-import sys
-from collections.abc import Iterable, Mapping
-from concurrent import futures
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, cast
 
 from crewai import BaseLLM
 from crewai.memory.types import MemoryConfig, MemoryMatch, MemoryRecord
-from crewai.memory.unified_memory import Memory
-from crewai.memory.utils import join_scope_paths
-from pydantic import PrivateAttr
 from typing_extensions import Self, Unpack
 
 from .. import internals
@@ -22,33 +16,27 @@ from .._core import (
     GoodMemPermissionError,
     GoodMemStore,
     Id,
-    Steps,
-    await_steps,
     checked_count,
-    checked_id,
     checked_ids,
     checked_text,
     in_thread,
     logger,
     query_text,
-    run_steps,
-    start_steps,
     warn,
 )
 from ..connection import assigned, logged, own_errors
 from ..options import refuse_placeholder
 from . import events, records
 from .backend import Backend, summary
-from .learning import Learnt, learnt, pieces, split_result
 from .matches import as_matches
 from .options import CREWAI_OPTIONS, DEFAULT_WEIGHTS, MemoryOptions
 from .ranking import choose
-from .saving import Save
+from .remembering import Remembering
 
 internals.keep_memory_on_goodmem()
 
 
-class GoodMemMemory(Memory):
+class GoodMemMemory(Remembering):
     """Memory for a crew, an agent or a flow, with no embedder, OpenAI key or local file.
 
     It checks its set-up when it is built, and leaves the store's other documents alone.
@@ -58,9 +46,6 @@ class GoodMemMemory(Memory):
         llm: Splits a task's answer into separate facts. Without one it is stored as it is.
         **options: The ``MemoryOptions``.
     """
-
-    _backend: Backend = PrivateAttr()
-    _unfinished: set[futures.Future[None]] = PrivateAttr(default_factory=set)
 
     def __init__(
         self,
@@ -80,130 +65,6 @@ class GoodMemMemory(Memory):
             warn(idle)
         backend.check()
         self._use(backend)
-
-    def extract_memories(self, content: str) -> list[str]:
-        """What is worth keeping of a task's result: its answer, or with ``llm`` its facts."""
-        if self.llm is None:
-            task, answer = split_result(content)
-            return [learnt(piece, task) for piece in pieces(answer)]
-        with logged("extract memories"):
-            stock = Memory(llm=self.llm, storage=cast(Any, self._backend))
-            return [learnt(fact) for fact in stock.extract_memories(content)]
-
-    async def aextract_memories(self, content: str) -> list[str]:
-        """``extract_memories``, without blocking the event loop."""
-        return await in_thread(self.extract_memories, content)
-
-    def remember(
-        self,
-        content: str,
-        scope: str | None = None,
-        categories: list[str] | None = None,
-        metadata: dict[str, Any] | None = None,
-        importance: float | None = None,
-        source: str | None = None,
-        private: bool = False,
-        agent_role: str | None = None,
-        root_scope: str | None = None,
-        created_at: datetime | None = None,
-    ) -> MemoryRecord | None:
-        """Store one fact, and return its record once every process can recall it.
-
-        A fact that is there already stays one record, and takes the new date.
-        """
-        checked_text(content, "A memory's content")
-        fields = self._fields(
-            scope, categories, metadata, importance, source, private, root_scope, created_at
-        )
-        return next(iter(run_steps(self._remember([content], fields, agent_role, wait=True))), None)
-
-    async def aremember(
-        self,
-        content: str,
-        scope: str | None = None,
-        categories: list[str] | None = None,
-        metadata: dict[str, Any] | None = None,
-        importance: float | None = None,
-        source: str | None = None,
-        private: bool = False,
-        agent_role: str | None = None,
-        root_scope: str | None = None,
-        created_at: datetime | None = None,
-    ) -> MemoryRecord | None:
-        """``remember``, without blocking the event loop."""
-        checked_text(content, "A memory's content")
-        fields = self._fields(
-            scope, categories, metadata, importance, source, private, root_scope, created_at
-        )
-        saved = await await_steps(self._remember([content], fields, agent_role, wait=True))
-        return next(iter(saved), None)
-
-    def remember_many(
-        self,
-        contents: list[str],
-        scope: str | None = None,
-        categories: list[str] | None = None,
-        metadata: dict[str, Any] | None = None,
-        importance: float | None = None,
-        source: str | None = None,
-        private: bool = False,
-        agent_role: str | None = None,
-        root_scope: str | None = None,
-        created_at: datetime | None = None,
-    ) -> list[MemoryRecord]:
-        """Store facts, as ``remember`` does.
-
-        A crew's own save, of what ``extract_memories`` gave, returns once the server has accepted
-        it. This process can recall it at once, and others when it is indexed.
-        """
-        texts = records.as_texts(contents)
-        wait = agent_role is None and not any(isinstance(text, Learnt) for text in texts)
-        fields = self._fields(
-            scope, categories, metadata, importance, source, private, root_scope, created_at
-        )
-        return run_steps(self._remember(texts, fields, agent_role, wait))
-
-    async def aremember_many(
-        self,
-        contents: list[str],
-        scope: str | None = None,
-        categories: list[str] | None = None,
-        metadata: dict[str, Any] | None = None,
-        importance: float | None = None,
-        source: str | None = None,
-        private: bool = False,
-        agent_role: str | None = None,
-        root_scope: str | None = None,
-        created_at: datetime | None = None,
-    ) -> list[MemoryRecord]:
-        """Store facts and wait for their indexing, without blocking the event loop."""
-        fields = self._fields(
-            scope, categories, metadata, importance, source, private, root_scope, created_at
-        )
-        return await await_steps(
-            self._remember(records.as_texts(contents), fields, agent_role, True)
-        )
-
-    def import_records(self, source: Memory | Iterable[MemoryRecord]) -> list[MemoryRecord]:
-        """Copy in the records of CrewAI's own ``Memory``, with their dates, scopes and privacy.
-
-        Running it again stores nothing twice.
-        """
-        self._require_writable()
-        given = (
-            source.list_records(limit=sys.maxsize >> 32) if isinstance(source, Memory) else source
-        )
-        facts = []
-        for record in given:
-            created = records.naive_utc(record.created_at)
-            own = {
-                "id": checked_id(record.id, "A record's id"),
-                "scope": self._placed(record.scope),
-            }
-            own |= {"created_at": created, "last_accessed": created}  # type: ignore[dict-item]
-            facts.append((record.model_copy(update=own), None))
-        with logged("import memories"):
-            return run_steps(Save(self._backend.store(), facts).until_searchable())
 
     def recall(
         self,
@@ -304,10 +165,6 @@ class GoodMemMemory(Memory):
         """Delete this memory's records. Unlike CrewAI's, it stays within ``root_scope``."""
         self.reset()
 
-    def close(self) -> None:
-        """Wait until a crew's saves are indexed. The server has them even if you do not."""
-        futures.wait(self._unfinished.copy())
-
     def scope(self, path: str) -> Self:
         """This memory, limited to ``path``. CrewAI's own view would not survive a copy."""
         return self.model_copy(update={"root_scope": self._path(checked_text(path, "path"))})
@@ -356,80 +213,6 @@ class GoodMemMemory(Memory):
     def _use(self, backend: Backend) -> None:
         self._backend, self._storage = backend, cast(Any, backend)
         vars(self).update(internals.memory_fields(backend.model_dump_json()))
-
-    def _require_writable(self) -> None:
-        if self.read_only:
-            raise GoodMemPermissionError("This memory is read-only; use one that is not.")
-
-    def _fields(
-        self,
-        scope: str | None,
-        categories: list[str] | None,
-        metadata: dict[str, Any] | None,
-        importance: float | None,
-        source: str | None,
-        private: bool,
-        root_scope: str | None,
-        created_at: datetime | None,
-    ) -> dict[str, Any]:
-        return {
-            "scope": join_scope_paths(root_scope or self.root_scope, scope),
-            "categories": records.as_texts(categories),
-            "metadata": metadata or {},
-            "importance": self.default_importance if importance is None else importance,
-            "source": source,
-            "private": private,
-            "created_at": created_at or records.now(),
-        }
-
-    def _remember(
-        self, texts: list[str], fields: dict[str, Any], agent_role: str | None, wait: bool
-    ) -> Steps[list[MemoryRecord]]:
-        texts = [text for text in texts if str(text).strip()]
-        if self.read_only or not texts:
-            return []
-        about = str(texts[0]) if len(texts) == 1 else f"{len(texts)} memories"
-        with events.saving(self, about, fields["metadata"], agent_role):
-            fields = fields | {"scope": self._placed(fields["scope"])}
-            with own_errors():
-                new = [MemoryRecord(content=text, **fields) for text in texts]
-            for record in new:
-                record.created_at = record.last_accessed = records.naive_utc(record.created_at)
-            tasks = (getattr(text, "task", None) for text in texts)
-            save = Save(self._backend.store(), zip(new, tasks, strict=True))
-            saved = yield from (save.until_searchable() if wait else save.until_accepted())
-        if not wait:
-            # In a context of its own, it outlives a caller that is cancelled.
-            finishing = contextvars.Context().run(
-                start_steps, self._finish(save, about, agent_role)
-            )
-            self._unfinished.add(finishing)
-            finishing.add_done_callback(self._unfinished.discard)
-        return saved
-
-    def _finish(self, save: Save, about: str, agent_role: str | None) -> Steps[None]:
-        try:
-            yield from save.finish()
-        except Exception:
-            with events.saving(self, about, None, agent_role):
-                raise
-
-    def _path(self, scope: str | None) -> str:
-        return join_scope_paths(self.root_scope, scope)
-
-    def _placed(self, path: str) -> str:
-        """Where a record for ``path`` goes: a path outside our one root is put under it."""
-        path = join_scope_paths(None, path)
-        for roots in ([self._path(None)], *(paths for paths, _ in self._backend.slices)):
-            if any(records.lies_under(path, root) for root in roots):
-                continue
-            if len(set(roots)) > 1:
-                raise GoodMemInputError(
-                    f"This slice has several scopes, so a write must name one of {roots}. Give a "
-                    "crew memory.scope(path), or a read-only slice."
-                )
-            path = join_scope_paths(roots[0], path)
-        return path
 
 
 def _shortened(query: str) -> str:

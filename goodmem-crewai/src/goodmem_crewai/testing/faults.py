@@ -52,6 +52,7 @@ class Fault:
             self.route = "retrieve"
 
     def strikes(self, request: Request) -> bool:
+        """Whether this request fails. Each call uses up one of ``skip`` or ``times``."""
         if self.route not in (None, request.route) or self.times <= 0:
             return False
         self.skip -= 1

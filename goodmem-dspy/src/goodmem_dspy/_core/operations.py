@@ -10,7 +10,7 @@ from goodmem.models import ChunkingConfiguration
 
 from .errors import GoodMemError
 from .ingest.documents import Document, text_document
-from .ingest.files import TEXT_TYPES, File, find_upload, known_type, naming_file_errors
+from .ingest.files import File, find_upload, is_slow_to_hash
 from .ingest.text import checked_encoding
 from .inputs.arguments import read_flag
 from .inputs.ids import checked_id
@@ -24,9 +24,6 @@ from .transport.steps import Steps
 from .transport.threads import parallel_map
 
 Result = dict[str, Any]
-
-# From this size, hashing a file takes about as long as a round trip.
-_SLOW_TO_HASH = 2**24
 
 
 class Operations:
@@ -47,9 +44,7 @@ class Operations:
         path, source = find_upload(folder, name)
         read = partial(File.read, path, source, checked_encoding(encoding))
         checked = checked_metadata(metadata)
-        with naming_file_errors(source):
-            size = path.stat().st_size
-        if size < _SLOW_TO_HASH or known_type(source) in (None, *TEXT_TYPES.values()):
+        if not is_slow_to_hash(path, source):
             return (yield from self._write(read().document(self._scope, checked), wait))
         # The id needs the hash, but meanwhile the name can show that there is no copy to look for.
         tasks: list[Callable[[], Any]] = [read, partial(self._may_hold, source)]

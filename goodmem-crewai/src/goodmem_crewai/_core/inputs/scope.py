@@ -142,9 +142,9 @@ class Scope:
 
     def matches(self, metadata: Mapping[str, Any] | None) -> bool:
         """Whether stored metadata passes all of the filter but its expressions."""
-        return all(_equal(value_at(metadata, k), v) for k, v in self.pairs.items()) and not (
-            metadata and any(key in metadata for key in self.absent)
-        )
+        if metadata and not metadata.keys().isdisjoint(self.absent):
+            return False
+        return all(_equal(value_at(metadata, k), v) for k, v in self.pairs.items())
 
     def contains(self, memory: Memory) -> bool:
         """``matches``, for a memory that no filter on the server has chosen."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .results import RetrievalHit
@@ -12,19 +12,22 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 # Vowel signs and accents that combine are part of a word, though \w leaves them out.
 _SIGNS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)
-_WORD = re.compile(rf"(?:[^\W{_UNSPACED}]+|[{_SIGNS}]+)+")
-_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
+# These two are slow to compile, and most programs never need them.
+_WORD = rf"(?:[^\W{_UNSPACED}]+|[{_SIGNS}]+)+"
+_PAIR = rf"(?=([{_UNSPACED}]{{2}}))"
 
 # BM25's constants. With the usual 0.75 for length, short remarks outrank the answer.
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.5
+# A text's words count only if they weigh this share of the query's, or as much as one unique word.
+_LEAST_SHARE = 0.25
 
 
 def words_of(text: str) -> list[str]:
     """Words in lower case. In a script without spaces, each pair of characters counts as one."""
     text = text.casefold()
-    return (
-        _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(text) + _PAIR.findall(text)
-    )
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return re.findall(_WORD, text) + re.findall(_PAIR, text)
 
 
 def fuse_hits(query: str, hits: Sequence[RetrievalHit], weight: float) -> list[RetrievalHit]:
@@ -44,26 +47,32 @@ def fused_scores(
     """For each text, given as its words, a score from 0 to 1."""
     if not texts:
         return []
-    keywords = _scaled(_bm25(words_of(query), texts))
-    # Squared, so that a common word or two does little against an answer in other words.
+    wanted = set(words_of(query))
+    counts = [{word: text.count(word) for word in wanted.intersection(text)} for text in texts]
+    # The candidates are the corpus: a word that all of them hold tells none apart.
+    rarity = {word: _rarity(sum(word in count for count in counts), len(texts)) for word in wanted}
+    keywords = _scaled(_bm25(counts, [len(text) for text in texts], rarity))
+    # A common word or two must do little against an answer in other words, so a weak match counts
+    # for nothing and the rest are squared.
+    least = min(_LEAST_SHARE * math.fsum(rarity.values()), _rarity(1, len(texts)))
+    telling = [math.fsum(rarity[word] for word in count) >= least for count in counts]
     return [
-        (1 - weight) * server + weight * keyword**2
-        for server, keyword in zip(_scaled(server_scores), keywords, strict=True)
+        (1 - weight) * server + (weight * keyword**2 if tells else 0)
+        for server, keyword, tells in zip(_scaled(server_scores), keywords, telling, strict=True)
     ]
 
 
-def _bm25(query: list[str], texts: Sequence[list[str]]) -> list[float]:
-    """With the candidates as the corpus: a word that all of them hold tells none apart."""
-    wanted = set(query)
-    counts = [{word: text.count(word) for word in wanted.intersection(text)} for text in texts]
-    average_length = sum(map(len, texts)) / len(texts) or 1
-    rarity = {}
-    for word in wanted:
-        holders = sum(word in count for count in counts)
-        rarity[word] = math.log(1 + (len(texts) - holders + 0.5) / (holders + 0.5))
+def _rarity(holders: int, texts: int) -> float:
+    return math.log(1 + (texts - holders + 0.5) / (holders + 0.5))
+
+
+def _bm25(
+    counts: Sequence[Mapping[str, int]], lengths: Sequence[int], rarity: Mapping[str, float]
+) -> list[float]:
+    average_length = sum(lengths) / len(lengths) or 1
     scores = []
-    for text, count in zip(texts, counts, strict=True):
-        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * len(text) / average_length)
+    for count, length in zip(counts, lengths, strict=True):
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * length / average_length)
         scores.append(math.fsum(rarity[word] * n / (n + damping) for word, n in count.items()))
     return scores
 

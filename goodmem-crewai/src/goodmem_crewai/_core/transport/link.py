@@ -116,13 +116,18 @@ class Link:
 
 class _Body(httpx.SyncByteStream):
     def __init__(self, blocks: Iterator[bytes], source: httpx.Response) -> None:
-        self._blocks, self._source = blocks, source
+        self._blocks = blocks
+        self._source: httpx.Response | None = source
 
     def __iter__(self) -> Iterator[bytes]:
         return self._blocks
 
     def close(self) -> None:
-        self._source.close()
+        if self._source:
+            self._source.close()
+        # httpx's reply and its stream refer to each other. Until the garbage collector ran, this
+        # would keep the reply's content in memory.
+        self._blocks, self._source = iter(()), None
 
 
 class _LargeBlocks(httpx.SyncByteStream):

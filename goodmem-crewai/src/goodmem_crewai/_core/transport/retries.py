@@ -10,6 +10,7 @@ from .threads import pause
 
 FIRST_DELAY = 0.25
 _LONGEST_DELAY = 8
+_DELAY_IN_AN_OUTAGE = 2
 _LONGEST_RETRY_AFTER = 60
 
 _R = TypeVar("_R")
@@ -48,7 +49,7 @@ class Retries:
             return None
         backoff = min(FIRST_DELAY * 2.0 ** min(self._failures - 1, 10), _LONGEST_DELAY)
         if not (error.retryable and self._failures <= self._max_retries and self._timeouts <= 1):
-            backoff = min(backoff, self._seconds_to_ride_out(error))
+            backoff = min(backoff, _DELAY_IN_AN_OUTAGE, self._seconds_to_ride_out(error))
             if backoff <= 0:
                 return None
         self._note_failure(error)

@@ -24,6 +24,8 @@ StrPath = str | os.PathLike[str]
 MAX_FILE_BYTES = 512 * 2**20
 # Decoding a text and sending it takes about ten times its size in memory.
 MAX_TEXT_BYTES = 32 * 2**20
+# From this size, hashing a file takes about as long as a round trip.
+_SLOW_TO_HASH = 16 * 2**20
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 TEXT_TYPES = {
@@ -133,6 +135,12 @@ def find_upload(upload_dir: Path | None, name: object) -> tuple[Path, str]:
             f"{brief(given)} is outside the upload folder; name a file inside it."
         )
     return path, source_name(path.relative_to(upload_dir).as_posix())
+
+
+def is_slow_to_hash(path: Path, source: str) -> bool:
+    with naming_file_errors(source):
+        size = path.stat().st_size
+    return known_type(source) in _BINARY_TYPES.values() and _SLOW_TO_HASH <= size <= MAX_FILE_BYTES
 
 
 def file_changed(document: Document) -> bool:
