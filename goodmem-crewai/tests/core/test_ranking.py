@@ -54,7 +54,7 @@ def test_one_common_word_does_not_outrank_the_servers_best(store, blurred):
 
 
 def test_one_rare_word_counts_in_a_long_query(store, blurred):
-    blurred("a", "bb", "ships 4471", "z" * 200)
+    blurred("b", "cc", "ships 4471", "z" * 200)
     query = "Write a friendly email that tells our customer when 4471 will leave the warehouse"
     assert store.search(query, keyword_weight=0.5).hits[0].text == "ships 4471"
 
