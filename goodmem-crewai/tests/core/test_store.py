@@ -93,6 +93,12 @@ def test_where_only_narrows(server, space, store):
         store.where(None)
 
 
+def test_a_name_or_a_list_of_stores_in_place_of_ids_is_refused_with_the_remedy(store):
+    for wrong in ("handbook", [store]):
+        with pytest.raises(GoodMemInputError, match=r"named\(name\).*not in a list"):
+            GoodMemStore(wrong)
+
+
 def test_a_misspelt_option_is_refused(store):
     with pytest.raises(GoodMemInputError, match="metadata_filters is not an option"):
         GoodMemStore(store.space_id, metadata_filters={"tenant": "a"})
@@ -122,9 +128,10 @@ def test_it_takes_a_tables_records_and_langchain_style_documents(store):
         (pandas.DataFrame({"text": ["one"]}), r'to_dict\("records"\)'),
         ([{"id": "7", "body": "A long text."}], r"row\['body'\]"),
         ([object()], "convert each"),
+        ([TESTS / "notes.md"], "store files with sync"),
         ([("text", {"third": Decimal(1) / 3})], "use a string"),
     ],
-    ids=["table", "record", "object", "decimal"],
+    ids=["table", "record", "object", "path", "decimal"],
 )
 def test_what_it_cannot_take_is_refused_with_the_line_that_converts_it(store, documents, remedy):
     with pytest.raises(GoodMemInputError, match=remedy):

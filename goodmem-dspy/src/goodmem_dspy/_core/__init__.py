@@ -74,7 +74,6 @@ from .store import (
     GoodMemStore,
     Spaces,
     as_store,
-    connect,
     make_store,
     refuse_beside_store,
 )
@@ -167,7 +166,6 @@ __all__ = [
     "citation",
     "collection_scope",
     "compare",
-    "connect",
     "delete_all",
     "delete_ids",
     "derived_id",

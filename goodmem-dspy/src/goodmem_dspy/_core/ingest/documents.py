@@ -108,6 +108,8 @@ def _is_pair(items: object) -> bool:
 def _text_and_metadata(item: Any) -> tuple[object, object]:
     if isinstance(item, str):
         return item, None
+    if isinstance(item, os.PathLike):
+        raise GoodMemInputError("A path is not a document; store files with sync.")
     if hasattr(item, "keys"):  # A dict, a dspy.Example or a table's row
         return _split_record(dict(item.items()))
     if isinstance(item, tuple | list) and len(item) == 2:

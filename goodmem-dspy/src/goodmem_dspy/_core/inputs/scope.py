@@ -7,7 +7,7 @@ from typing import Any
 
 from goodmem.models import Memory
 
-from ..errors import GoodMemFilterError, GoodMemInputError, not_found
+from ..errors import GoodMemFilterError, GoodMemIdError, GoodMemInputError, not_found
 from . import filters
 from .ids import checked_id, checked_ids
 from .metadata import KIND, PREFIX, SOURCES_OWNER, Scalar, refuse_reserved, scalar, value_at
@@ -15,6 +15,7 @@ from .metadata import KIND, PREFIX, SOURCES_OWNER, Scalar, refuse_reserved, scal
 MetadataFilter = Mapping[str, Any] | str
 
 _NOTHING = "1 = 0"
+_IN_PLACE_OF_IDS = "For a name, use GoodMemStore.named(name). Pass a store alone, not in a list."
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class Scope:
 
     @classmethod
     def of(cls, space_ids: object, *conditions: MetadataFilter | None) -> "Scope":
-        checked = checked_ids(space_ids, "space_ids")
+        try:
+            checked = checked_ids(space_ids, "space_ids")
+        except GoodMemIdError as error:
+            raise GoodMemIdError(f"{error} {_IN_PLACE_OF_IDS}") from None
         if not checked:
             raise GoodMemInputError("space_ids is empty; give at least one space id.")
         return cls(checked).narrowed(*conditions)
