@@ -133,3 +133,9 @@ def test_a_file_survives_two_runs_that_each_delete_the_others_name_for_it(
     server.fail(lambda: server.state.remove(ours), route="batch_delete")
     sync()
     assert [memory.metadata["goodmem_source"] for memory in server.memories(space)] == ["x.md"]
+
+
+def test_a_sync_of_one_empty_file_says_that_it_is_empty(store, tmp_path):
+    (tmp_path / "a.md").touch()
+    with pytest.raises(GoodMemUploadError, match=r"a\.md is empty"):
+        store.sync(tmp_path / "a.md", collection="c")

@@ -15,11 +15,14 @@ def folders_above(name: str) -> Iterator[str]:
     return (name[: index + 1] for index, letter in enumerate(name) if letter == "/")
 
 
-def refuse_mass_delete(found: Found, before: Collection[str], after: Collection[str]) -> None:
+def refuse_mass_delete(
+    found: Found, before: Collection[str], after: Collection[str], skip_reasons: Iterable[str]
+) -> None:
     """``before`` and ``after`` name each file that the collection holds, and would hold."""
     if problem := next(_problems(found, before, after), None):
+        hint = next((f" For example, {why}" for why in skip_reasons), "") if not after else ""
         raise GoodMemUploadError(
-            f"{problem}, so nothing was deleted; check the paths, or pass allow_empty=True."
+            f"{problem}, so nothing was deleted; check the paths, or pass allow_empty=True.{hint}"
         )
 
 
@@ -27,8 +30,7 @@ def _problems(found: Found, before: Collection[str], after: Collection[str]) -> 
     gone = set(before) - set(after)
     if not after or (found.empty_paths and gone):
         where = f" in {found.empty_paths}" if found.empty_paths else ""
-        hint = next((f" ({why.rstrip('.')})" for why in found.skipped.values()), "")
-        yield f"There is no file to store{where}{hint}"
+        yield f"There is no file to store{where}"
     for folder, count in _count_by_folder(before).items():
         if count >= _SEVERAL and folder in found.unreadable:
             yield f"{folder} cannot be read, and held {count} files"

@@ -111,7 +111,8 @@ class Sync:
 
     def _guard(self, found: Found, after: list[str]) -> None:
         if not self._settings.allow_empty:
-            refuse_mass_delete(found, [stored.name for stored in self._held().values()], after)
+            before = [stored.name for stored in self._held().values()]
+            refuse_mass_delete(found, before, after, self.report.skipped.values())
 
     def _delete_failed_copies(self) -> None:
         """With these gone, a file that fails again is sent only once."""
