@@ -48,9 +48,15 @@ def test_with_no_word_in_common_the_servers_order_stands(store, blurred):
 
 
 def test_one_common_word_does_not_outrank_the_servers_best(store, blurred):
-    blurred("Hund", *(f"in {'x' * size}" for size in range(1, 9)), "z" * 200)
-    hits = store.search("which animal barks in gardens", keyword_weight=0.5).hits
+    blurred("Hund", *(f"dog {'x' * size}" for size in range(1, 9)), "z" * 200)
+    hits = store.search("which dog barks loudly at night", keyword_weight=0.5).hits
     assert hits[0].text == "Hund"
+
+
+def test_a_questions_own_small_words_are_no_match(store, blurred):
+    blurred("Amara: Volvo", "Amara: Prius!", "Sofia does not", "z" * 200)
+    hits = store.search("What car does Amara drive?", keyword_weight=0.5).hits
+    assert hits[0].text == "Amara: Volvo"
 
 
 def test_one_rare_word_counts_in_a_long_query(store, blurred):

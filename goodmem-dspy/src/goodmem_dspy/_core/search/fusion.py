@@ -15,6 +15,12 @@ _ASCII_WORD = re.compile(r"\w+", re.ASCII)
 # These two are slow to compile, and most programs never need them.
 _WORD = rf"(?:[^\W{_UNSPACED}]+|[{_SIGNS}]+)+"
 _PAIR = rf"(?=([{_UNSPACED}]{{2}}))"
+# Questions hold these more often than statements do, so their rarity would pass for a match.
+_FUNCTION_WORDS = frozenset(
+    "a an and are at be been by can could did do does for from had has have how in is it its of on "
+    "or should that the this to was were what when where which who whom whose why will with "
+    "would".split()
+)
 
 # BM25's constants. With the usual 0.75 for length, short remarks outrank the answer.
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.5
@@ -47,7 +53,7 @@ def fused_scores(
     """For each text, given as its words, a score from 0 to 1."""
     if not texts:
         return []
-    wanted = set(words_of(query))
+    wanted = set(words_of(query)) - _FUNCTION_WORDS
     counts = [{word: text.count(word) for word in wanted.intersection(text)} for text in texts]
     # The candidates are the corpus: a word that all of them hold tells none apart.
     rarity = {word: _rarity(sum(word in count for count in counts), len(texts)) for word in wanted}
