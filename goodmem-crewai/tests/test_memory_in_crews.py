@@ -128,7 +128,7 @@ def test_crewai_has_no_memory_method_that_we_have_not_considered():
         for n, v in vars(Memory).items()
         if inspect.isfunction(v) and not n.startswith(("_", "model_"))
     }
-    assert public - vars(GoodMemMemory).keys() == inherited
+    assert {n for n in public if getattr(GoodMemMemory, n) is getattr(Memory, n)} == inherited
     for name in public - inherited:
         ours, theirs = (
             inspect.signature(getattr(c, name)).parameters for c in (GoodMemMemory, Memory)
