@@ -206,6 +206,7 @@ def test_allow_forget_deletes_a_note_but_no_file_or_space(server, store, tmp_pat
     assert list(vars(made)) == ["goodmem_search", "goodmem_remember", "delete_memory"]
     made.goodmem_remember("note")
     assert [made.delete_memory(d.memory_id)["success"] for d in store.documents()] == [False, True]
+    assert len(server.sent("get_memory")) == 2
 
 
 @pytest.mark.parametrize("empty", [{}, "", "{}", None], ids=repr)

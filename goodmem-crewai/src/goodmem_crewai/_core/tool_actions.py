@@ -9,9 +9,10 @@ from .ingest.files import find_upload
 from .ingest.patterns import DefaultList
 from .inputs.arguments import read_object, unless_empty
 from .inputs.checks import check_flags, checked_text
+from .inputs.ids import checked_id
 from .inputs.metadata import SOURCE, SOURCE_FIELDS
 from .operations import Operations, Result
-from .resources.memories import get_memory
+from .resources.memories import delete_checked, get_memory
 from .search.options import SearchSettings
 from .search.searcher import problem_in
 from .store import GoodMemStore
@@ -52,13 +53,15 @@ class ToolActions(Operations):
 
     def forget(self, memory_id: object) -> Result:
         """Delete a note. One passage's id would take its whole file, so files are refused."""
-        memory = get_memory(self._connection, self._documents, memory_id)
+        checked = checked_id(memory_id, "memory_id")
+        memory = get_memory(self._connection, self._documents, checked)
         if SOURCE in (memory.metadata or {}):
             raise GoodMemError(
                 "That memory is a file, which this tool may not delete; store a correction.",
                 code="forbidden",
             )
-        return self.delete_memory(memory_id)
+        delete_checked(self._connection, memory.space_id, checked)
+        return {"memory_id": checked}
 
     def change_space(
         self, space_id: object, name: object, merge_labels: object, replace_labels: object

@@ -46,14 +46,19 @@ def delete_memory(connection: Connection, scope: Scope, memory_id: object) -> st
     checked = checked_id(memory_id, "memory_id")
     # Only a bounded scope has to see the memory first; without one its space stays unknown.
     space_id = None if scope == Scope() else get_memory(connection, scope, checked).space_id
-    with changes.deleting(space_id, [checked]):
+    delete_checked(connection, space_id, checked)
+    return checked
+
+
+def delete_checked(connection: Connection, space_id: str | None, memory_id: str) -> None:
+    """Delete a memory that is known to be in the caller's scope."""
+    with changes.deleting(space_id, [memory_id]):
         if not delete_if_there(
             connection,
-            lambda sdk: sdk.memories.delete(id=checked),
-            lambda sdk: sdk.memories.get(id=checked),
+            lambda sdk: sdk.memories.delete(id=memory_id),
+            lambda sdk: sdk.memories.get(id=memory_id),
         ):
-            raise not_found("memory", checked)
-    return checked
+            raise not_found("memory", memory_id)
 
 
 def delete_all(connection: Connection, scope: Scope) -> int:
