@@ -14,6 +14,7 @@ from ..inputs.ids import checked_ids
 from ..resources import changes
 from ..resources.batches import MAX_ITEMS, PARALLEL_REQUESTS, check_items, groups
 from ..transport.connection import Connection
+from ..transport.exiting import stop_at_exit
 from ..transport.replies import in_order
 from ..transport.retries import BulkJob, Retries
 from ..transport.steps import Steps, result_of
@@ -170,6 +171,7 @@ def _poll(waits: list[_Wait]) -> None:
         results, failure = dict(zip(ids, reply, strict=True)), None
     except Exception as error:
         results, failure = {}, error
+    stop_at_exit()
     for wait in waits:
         try:
             if failure:

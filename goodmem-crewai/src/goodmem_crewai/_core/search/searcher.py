@@ -12,6 +12,7 @@ from ..inputs.checks import checked_count, encodable, is_collection
 from ..inputs.scope import Scope
 from ..log import logger, warn
 from ..transport.connection import Connection
+from ..transport.exiting import stop_at_exit
 from ..transport.replies import unreadable_reply
 from ..transport.sdk import Sdk
 from ..transport.threads import parallel_map
@@ -134,6 +135,7 @@ class Searcher:
         with sdk.memories.retrieve(message=query, stream=True, **request) as events:
             try:
                 for event in events:
+                    stop_at_exit()
                     reply.add(event)
             except GoodMemError:
                 raise

@@ -14,6 +14,7 @@ from pydantic import SecretStr, ValidationError
 
 from ..errors import GoodMemError, GoodMemInputError
 from ..inputs.checks import checked_count, checked_seconds
+from .exiting import holding_up_exit
 from .pool import pool
 from .replies import explained, redacted
 from .retries import BulkJob, retried
@@ -160,7 +161,7 @@ class Connection:
         """``content`` says that the reply holds whole files, and so may be large."""
         max_bytes = MAX_CONTENT_REPLY_BYTES if content else MAX_REPLY_BYTES
         try:
-            with self._borrow(timeout or self.timeout, max_bytes) as sdk:
+            with holding_up_exit(), self._borrow(timeout or self.timeout, max_bytes) as sdk:
                 return request(cast(Sdk, sdk))
         except GoodMemError:
             raise

@@ -14,6 +14,7 @@ from goodmem import Goodmem
 from pydantic import SecretStr
 
 from ..errors import GoodMemError, GoodMemInputError
+from .exiting import exit_has_begun
 from .replies import refuse_foreign
 from .threads import Caller, callers, per_process
 
@@ -58,7 +59,8 @@ class Link:
     @property
     def unwanted(self) -> bool:
         """Whether the reply is overdue, or its caller has gone."""
-        return time.monotonic() > self._deadline or any(caller.gone for caller in self._callers)
+        gone = exit_has_begun() or any(caller.gone for caller in self._callers)
+        return gone or time.monotonic() > self._deadline
 
     def hang_up(self) -> None:
         self.hung_up = True

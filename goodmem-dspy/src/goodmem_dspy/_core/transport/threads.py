@@ -13,6 +13,8 @@ from concurrent import futures
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from .exiting import holding_up_exit, stop_at_exit
+
 MAX_THREADS = 64
 
 _P = ParamSpec("_P")
@@ -57,9 +59,10 @@ callers = contextvars.ContextVar[tuple[Caller, ...]]("goodmem_callers", default=
 
 
 def pause(seconds: float = 0) -> None:
-    """Sleep, but stop the work if its caller was interrupted or cancelled."""
+    """Sleep, but stop the work if its caller was interrupted or cancelled, or at exit."""
     until = time.monotonic() + seconds
     while not any(caller.gone for caller in callers.get()):
+        stop_at_exit()
         left = until - time.monotonic()
         if left <= 0:
             return
@@ -87,8 +90,15 @@ class Workers:
 
     def _work(self) -> None:
         while True:
-            _run(*self._tasks.get())
+            self._do(*self._tasks.get())
             self._idle.release()
+
+    def _do(self, future: futures.Future[_R], task: Callable[[], _R]) -> None:
+        def guarded() -> _R:
+            with holding_up_exit():
+                return task()
+
+        _run(future, guarded)
 
 
 def _run(future: futures.Future[_R], task: Callable[[], _R]) -> None:
