@@ -13,6 +13,7 @@ from crewai.knowledge.source.text_file_knowledge_source import TextFileKnowledge
 from goodmem_crewai import GoodMemError, GoodMemKnowledge, GoodMemStore, make_goodmem_tools
 from scripted import agent, prompt_of
 from testkit import pdf
+from testkit.server import EMBEDDER_ID
 
 STORY = " ".join(
     f"Sentence {number} is about the refund of order {number}." for number in range(60)
@@ -54,9 +55,34 @@ def test_the_budget_and_the_limit_both_hold(chunked, tmp_path):
     for options, limit in (({}, 5), ({"max_chars": 2000}, 2), ({"max_chars": 100}, 5)):
         knowledge = GoodMemKnowledge(chunked, tmp_path, "c", **options)
         texts = [result["content"] for result in knowledge.query(["Line3 order 40"], limit)]
-        budget = options.get("max_chars", 8000)
+        budget = options.get("max_chars", 9000)
         assert budget * 0.7 < len("\n".join(texts)) <= budget
         assert (texts[0].startswith("[3.md]"), len(texts) <= limit) == (True, True)
+
+
+@pytest.fixture
+def manual(server, tmp_path):
+    """Knowledge with room for three paragraphs. The embedder likes "ordinary" ones a little."""
+    paragraphs = [f"Part {number} is ordinary." for number in range(20)]
+    paragraphs[10:12] = "Refunds have one rule.", "It is fourteen days."
+    paragraphs[0] = "Parcels leave on Friday."
+    text = "\n\n".join(paragraph.ljust(300, "-") for paragraph in paragraphs)
+    (tmp_path / "manual.md").write_text(text)
+    server.state.embedders[EMBEDDER_ID] = lambda text: [
+        1 + ("ordinary" in text) / 100 + ("efunds" in text) / 10
+    ]
+    store = GoodMemStore.named("manual", chunk_overlap=0)
+    return GoodMemKnowledge(store, tmp_path, "c", max_chars=1000)
+
+
+def test_the_passage_after_a_strong_match_comes_before_weak_matches_elsewhere(manual):
+    [result] = manual.query(["refunds"])
+    assert "fourteen days" in result["content"]
+
+
+def test_the_neighbours_of_one_querys_match_leave_room_for_another_query(manual):
+    [result] = manual.query(["refunds", "parcels"])
+    assert ("Refunds have" in result["content"], "Parcels" in result["content"]) == (True, True)
 
 
 @pytest.mark.parametrize("options", [{}, {"keyword_weight": 0}])

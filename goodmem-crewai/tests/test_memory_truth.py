@@ -41,6 +41,19 @@ def test_a_short_fact_whose_value_is_most_of_its_words_is_current_too(memory):
     assert first(memory, "When do backups run?") == "Backups run twice an hour."
 
 
+@pytest.mark.parametrize(
+    ("later", "follows"),
+    [(timedelta(seconds=40), True), (timedelta(days=2), False), (timedelta(0), False)],
+    ids=str,
+)
+def test_what_was_said_right_after_the_best_match_is_recalled_with_it(memory, later, follows):
+    memory.remember("Which colour shall the new van be?", created_at=START)
+    memory.remember("Green, please.", created_at=START + later)
+    memory.remember("Lunch is at noon in the big old hall.", created_at=START - timedelta(days=9))
+    found = [match.record.content for match in memory.recall("colour of the van", limit=2)]
+    assert (found[0].startswith("Which"), found[1] == "Green, please.") == (True, follows)
+
+
 def test_an_update_makes_a_fact_current(memory):
     record = memory.remember("The delivery arrives on Sunday.", created_at=START)
     memory.remember(FRIDAY, created_at=START + timedelta(days=1))

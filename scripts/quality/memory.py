@@ -1,5 +1,7 @@
 """Whether a recall finds the evidence, the current version of a fact, and the right look-alike."""
 
+import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -29,17 +31,32 @@ def share_of_evidence(recalled, evidence):
 
 
 def conversations(data, scratch):
+    talks = data.locomo()
+    among, first = _evidence(talks, scratch)
+    yield f"LoCoMo, {sum(len(talk.questions) for talk in talks)} questions", *_SYSTEMS
+    yield "Evidence among five", *among
+    yield "The first is evidence", *first
+    among, _ = _evidence([_with_shuffled_dates(talk) for talk in talks], scratch)
+    yield "Evidence among five, dates shuffled", *among
+
+
+def _evidence(talks, scratch):
     among, first = [], []
     for build in _SYSTEMS.values():
         results = []
-        for talk in data.locomo():
+        for talk in talks:
             recall = build(talk.name, talk.turns, scratch)
             results += [(recall(text, LIMIT), evidence) for text, evidence in talk.questions]
         among.append(percent([share_of_evidence(*result) for result in results]))
         first.append(percent([bool(evidence.intersection(got[:1])) for got, evidence in results]))
-    yield f"LoCoMo, {len(results)} questions", *_SYSTEMS
-    yield "Evidence among five", *among
-    yield "The first is evidence", *first
+    return among, first
+
+
+def _with_shuffled_dates(talk):
+    """Records that follow each other then have nothing to do with each other."""
+    texts, dates = zip(*talk.turns, strict=True)
+    turns = zip(texts, random.Random(0).sample(dates, len(dates)), strict=True)
+    return replace(talk, name=f"{talk.name} shuffled", turns=list(turns))
 
 
 def changed_facts(data, scratch):

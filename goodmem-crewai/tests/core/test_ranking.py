@@ -65,6 +65,17 @@ def test_one_rare_word_counts_in_a_long_query(store, blurred):
     assert store.search(query, keyword_weight=0.5).hits[0].text == "ships 4471"
 
 
+def test_another_form_of_a_word_counts_and_the_same_form_counts_more(store, blurred):
+    blurred("b", "we painted", "my paintings", "z" * 200)
+    hits = store.search("paintings", keyword_weight=0.5).hits
+    assert [hit.text for hit in hits[:3]] == ["my paintings", "we painted", "b"]
+
+
+def test_a_number_that_only_starts_alike_is_no_match(store, blurred):
+    blurred("b", "447120", "z" * 200)
+    assert store.search("447199", keyword_weight=0.5).hits[0].text == "b"
+
+
 def test_a_threshold_acts_on_the_rerankers_score_under_fusion(store):
     store.add(["cat", "cat food and more words"])
     options = {"reranker_id": RERANKER_ID, "keyword_weight": 0.5, "min_score": 0.4}

@@ -1,11 +1,28 @@
 """Chooses the passages that fit a prompt, and writes them out with their sources."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .._core import RetrievalHit, citation
+from ..neighbours import lifted
 
 # Without the server's offsets, a shorter match may be chance, and cutting it would lose text.
 _SURE_OVERLAP = 16
+# What a passage takes of the score of one that is so many passages away.
+_SHARE_AT_DISTANCE = {1: 0.6, 2: 0.3, 3: 0.15}
+
+
+def favour_neighbours(hits: Sequence[RetrievalHit]) -> list[RetrievalHit]:
+    """Score and order fused hits again, so that those near a good match in its text rise."""
+    places = {(hit.memory_id, hit.chunk_index): place for place, hit in enumerate(hits)}
+    neighbours = (
+        (place, places[memory_id, index + distance], share)
+        for (memory_id, index), place in places.items()
+        for distance, share in _SHARE_AT_DISTANCE.items()
+        if (memory_id, index + distance) in places
+    )
+    for hit, score in zip(hits, lifted([hit.score for hit in hits], neighbours), strict=True):
+        hit.score = score
+    return sorted(hits, key=lambda hit: -hit.score)
 
 
 def fill_budget(

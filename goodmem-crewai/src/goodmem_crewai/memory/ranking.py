@@ -3,12 +3,14 @@
 import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
+from datetime import timedelta
+from itertools import pairwise, takewhile
 from typing import Any
 
 from crewai.memory.types import MemoryConfig, MemoryRecord, compute_composite_score
 
 from .._core import fused_scores, words_of
+from ..neighbours import lifted
 from . import records
 from .learning import split_result
 
@@ -18,6 +20,9 @@ _ALIKE = 0.4
 _READ_WHOLE = 1_000
 # An answer as short as "Yes" means nothing without its task.
 _TERSE = 3
+# Records that follow each other this closely are taken for parts of one exchange.
+_ONE_EXCHANGE = timedelta(minutes=10)
+_NEIGHBOURS_SHARE = 1 / 3
 
 
 class Candidate:
@@ -61,6 +66,7 @@ def choose(
     scores = [best if c.relevance is None else c.relevance for c in distinct]
     if keyword_weight:
         scores = fused_scores(query, [c.words for c in distinct], scores, keyword_weight)
+        scores = lifted(scores, _neighbours(distinct))
     for candidate, score in zip(distinct, scores, strict=True):
         candidate.score, candidate.reasons = compute_composite_score(
             candidate.record, score, config
@@ -80,6 +86,14 @@ def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
             chosen.append(candidate)
         seen |= names
     return chosen
+
+
+def _neighbours(newest_first: Sequence[Candidate]) -> Iterator[tuple[int, int, float]]:
+    """Records with the very same date were saved in bulk, and their order says nothing."""
+    dates = [candidate.record.last_accessed for candidate in newest_first]
+    for place, (later, earlier) in enumerate(pairwise(dates)):
+        if timedelta(0) < later - earlier <= _ONE_EXCHANGE:
+            yield place, place + 1, _NEIGHBOURS_SHARE
 
 
 def _newest_version_first(ranked: list[Candidate], asked: set[str]) -> Iterator[Candidate]:

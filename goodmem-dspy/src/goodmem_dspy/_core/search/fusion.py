@@ -1,9 +1,11 @@
 """Scores the server's candidates again, by the words that they share with the query."""
 
 import math
+import operator
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from itertools import chain
 
 from .results import RetrievalHit
 
@@ -26,6 +28,8 @@ _FUNCTION_WORDS = frozenset(
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.5
 # A text's words count only if they weigh this share of the query's, or as much as one unique word.
 _LEAST_SHARE = 0.25
+# Words that start alike are often forms of one word, in any language: "painted", "paintings".
+_STEM_LENGTH = 4
 
 
 def words_of(text: str) -> list[str]:
@@ -37,14 +41,15 @@ def words_of(text: str) -> list[str]:
 
 
 def fuse_hits(query: str, hits: Sequence[RetrievalHit], weight: float) -> list[RetrievalHit]:
-    """The hits, which come best first, in their new order. Equal texts count once."""
+    """Give the hits, which come best first, their new scores and order. Equal texts count once."""
     distinct: dict[str, RetrievalHit] = {}
     for hit in hits:
         distinct.setdefault(hit.text, hit)
     server_scores = [hit.score for hit in distinct.values()]
     scores = fused_scores(query, [words_of(text) for text in distinct], server_scores, weight)
-    ranked = sorted(zip(scores, distinct.values(), strict=True), key=lambda pair: -pair[0])
-    return [replace(hit, score=score, score_kind="fused") for score, hit in ranked]
+    for hit, score in zip(distinct.values(), scores, strict=True):
+        hit.score, hit.score_kind = score, "fused"
+    return sorted(distinct.values(), key=lambda hit: -hit.score)
 
 
 def fused_scores(
@@ -54,18 +59,38 @@ def fused_scores(
     if not texts:
         return []
     wanted = set(words_of(query)) - _FUNCTION_WORDS
-    counts = [{word: text.count(word) for word in wanted.intersection(text)} for text in texts]
-    # The candidates are the corpus: a word that all of them hold tells none apart.
-    rarity = {word: _rarity(sum(word in count for count in counts), len(texts)) for word in wanted}
-    keywords = _scaled(_bm25(counts, [len(text) for text in texts], rarity))
+    stems = {_stem(word) for word in wanted}
+    related = {word: stem for word in set().union(*texts) if (stem := _stem(word)) in stems}
+    found = [[word for word in text if word in related] for text in texts]
+    lengths = [len(text) for text in texts]
+    word_scores, words_tell = _matches(wanted, found, lengths)
+    found_stems = [[related[word] for word in words] for words in found]
+    stem_scores, stems_tell = _matches(stems, found_stems, lengths)
+    keywords = _scaled(list(map(operator.add, word_scores, stem_scores)))
+    telling = map(operator.or_, words_tell, stems_tell)
     # A common word or two must do little against an answer in other words, so a weak match counts
     # for nothing and the rest are squared.
-    least = min(_LEAST_SHARE * math.fsum(rarity.values()), _rarity(1, len(texts)))
-    telling = [math.fsum(rarity[word] for word in count) >= least for count in counts]
     return [
         (1 - weight) * server + (weight * keyword**2 if tells else 0)
         for server, keyword, tells in zip(_scaled(server_scores), keywords, telling, strict=True)
     ]
+
+
+def _stem(word: str) -> str:
+    return word[:_STEM_LENGTH] if word.isalpha() else word
+
+
+def _matches(
+    wanted: set[str], texts: Sequence[list[str]], lengths: Sequence[int]
+) -> tuple[list[float], list[bool]]:
+    """Each text's BM25 score, and whether its terms weigh enough to count."""
+    counts = [{term: text.count(term) for term in wanted.intersection(text)} for text in texts]
+    # The candidates are the corpus: a term that all of them hold tells none apart.
+    holders = Counter(chain.from_iterable(counts))
+    rarity = {term: _rarity(holders[term], len(texts)) for term in wanted}
+    least = min(_LEAST_SHARE * math.fsum(rarity.values()), _rarity(1, len(texts)))
+    telling = [math.fsum(rarity[term] for term in count) >= least for count in counts]
+    return _bm25(counts, lengths, rarity), telling
 
 
 def _rarity(holders: int, texts: int) -> float:
