@@ -39,6 +39,14 @@ def test_a_filter_is_the_retrievers_own_copy(space, tenants):
     assert rm("cat").texts == ["cat of b"]
 
 
+def test_a_filter_changed_in_place_to_an_equal_value_of_another_type_takes_effect(store, space):
+    store.add([("cat of one", {"tenant": 1}), ("cat of true", {"tenant": True})])
+    rm = GoodMemRM(space, metadata_filter={"tenant": 1})
+    assert rm("cat").texts == ["cat of one"]
+    rm.metadata_filter["tenant"] = True
+    assert rm("cat").texts == ["cat of true"]
+
+
 def test_a_stores_filter_stays_until_another_store_is_assigned(tenants):
     rm = GoodMemRM(tenants["a"])
     rm.metadata_filter = None

@@ -52,6 +52,19 @@ def test_more_writes_than_threads_wait_together_and_a_search_passes_them(server,
     assert asyncio.run(crowd()) == (1, count, count)
 
 
+def test_a_poll_that_hangs_holds_up_no_other_write(server, space):
+    store, hang = GoodMemStore(space, timeout=999), server.fail("hang", route="batch_get")
+
+    async def write_past():
+        stuck = asyncio.ensure_future(store.aadd("a"))
+        await asyncio.to_thread(until, lambda: hang.fired)
+        return len(await asyncio.wait_for(store.aadd("b"), 60)), stuck.done()
+
+    assert asyncio.run(write_past()) == (1, False)
+    # Its only caller has gone, so the poll hangs up.
+    until(lambda: not server.in_flight)
+
+
 def test_a_cancelled_write_is_no_longer_polled(server, store):
     server.state.indexing = 999
 

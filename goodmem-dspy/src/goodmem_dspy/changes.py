@@ -43,9 +43,9 @@ class _Changes(Observer):
             waiting.update(memory_ids)
             self._unindexed[space_id] = waiting, time.monotonic() + _INDEXING_ALLOWANCE
 
-    def indexing_ended(self, space_id: str, memory_id: str) -> None:
+    def indexing_ended(self, space_id: str, memory_ids: Collection[str]) -> None:
         with _lock():
-            self._waiting(space_id).discard(memory_id)
+            self._waiting(space_id).difference_update(memory_ids)
 
     def memories_deleted(self, space_id: str | None, which: Collection[str] | Scope) -> None:
         if isinstance(which, Scope):

@@ -1,12 +1,11 @@
 """What the retriever returns: full records to the program, and only text to a prompt."""
 
-import copy
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, overload
 
 from pydantic_core import SchemaSerializer, core_schema
 
-from ._core import GoodMemError, RetrievalOutcome, citation
+from ._core import GoodMemError, RetrievalOutcome, citation, users_metadata
 
 
 class GoodMemPassage(dict[str, Any]):
@@ -116,7 +115,8 @@ def passages_of(outcome: RetrievalOutcome, shared: bool) -> GoodMemPassages:
     """``shared`` says that a cache also holds the outcome, so the caller must get a copy."""
     passages = GoodMemPassages(statuses=[status.as_dict() for status in outcome.statuses])
     for rank, hit in enumerate(outcome.hits, start=1):
-        metadata = copy.deepcopy(hit.metadata) if shared else hit.metadata
+        # users_metadata makes a deep copy, much sooner than deepcopy does.
+        metadata = users_metadata(hit.metadata) if shared else hit.metadata
         passage = GoodMemPassage(
             long_text=hit.text,
             score=hit.score,

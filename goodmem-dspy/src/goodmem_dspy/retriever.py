@@ -4,7 +4,7 @@ import copy
 import inspect
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import dspy
 from dspy.utils.callback import with_callbacks
@@ -49,6 +49,14 @@ def _as_a_tool(self, query: QueryStr):  # type: ignore[no-untyped-def]
     """The arguments that ``dspy.Tool(rm)`` shows to a model."""
 
 
+class _Built(NamedTuple):
+    """A searcher, and what it was built from."""
+
+    store: GoodMemStore
+    state: str
+    searcher: Searcher
+
+
 class GoodMemRM(dspy.Retrieve):  # type: ignore[misc]
     """Searches GoodMem. Call it directly, or set it as ``dspy.settings.rm``.
 
@@ -81,6 +89,7 @@ class GoodMemRM(dspy.Retrieve):  # type: ignore[misc]
     keyword_weight: float | None = None
     embedder_weights: Mapping[Any, float] | None = None
     hnsw: Mapping[str, Any] | None = None
+    _built: _Built | None = None
 
     def __init__(
         self,
@@ -216,6 +225,9 @@ class GoodMemRM(dspy.Retrieve):  # type: ignore[misc]
                 check_flags(strict=value)
             super().__setattr__(name, checked_count(value, "k") if name == "k" else value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_built"}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         old = state.pop("_searcher", None)  # As release 0.5 pickled it
         self.__dict__.update(state)
@@ -243,6 +255,16 @@ class GoodMemRM(dspy.Retrieve):  # type: ignore[misc]
         return SearchSettings.of({name: getattr(self, name) for name in _SEARCH_OPTIONS})
 
     def _searcher(self, condition: MetadataFilter | None = None) -> Searcher:
+        if condition is not None:
+            return self._build_searcher(condition)
+        # Compared as text, since a filter may be changed in place, and True equals 1.
+        state = repr([getattr(self, name) for name in (*_WHAT_IS_SEARCHED, *_SEARCH_OPTIONS)])
+        store, built = self._store, self._built
+        if not (built and built.store is store and built.state == state):
+            built = self._built = _Built(store, state, self._build_searcher(None))
+        return built.searcher
+
+    def _build_searcher(self, condition: MetadataFilter | None) -> Searcher:
         store: GoodMemStore = self._store
         scope = store._scope.in_spaces(*Scope.of(self.space_ids).space_ids)
         scope = scope.narrowed(self.metadata_filter, self.filter, condition)

@@ -80,7 +80,7 @@ def server(monkeypatch):
         # Polls that outlived this server could reach a later test's, on the same port.
         standin.faults.clear()
         standin.finish_indexing()
-        while sys.modules["goodmem_core.ingest.polling"]._watchers()._waits:
+        while sys.modules["goodmem_core.ingest.polling"]._watchers()._watchers:
             time.sleep(0.01)
     assert not idle, "an injected fault never fired, so the test did not show what it says"
 

@@ -7,7 +7,7 @@ import ssl
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 import httpx
 from goodmem import Goodmem
@@ -97,14 +97,17 @@ class Link:
 
     def _limit(self, response: httpx.Response) -> None:
         # The limit is on the unpacked bytes, since a few of gzip can hold gigabytes.
-        packing = {"content-encoding": response.headers.pop("content-encoding", "identity")}
-        packed = httpx.Response(200, headers=packing, stream=response.stream)
-        response.stream = _Body(self._counted(packed), packed)
+        source = cast(httpx.SyncByteStream, response.stream)
+        blocks: Iterable[bytes] = source
+        if packing := response.headers.pop("content-encoding", None):
+            packed = httpx.Response(200, headers={"content-encoding": packing}, stream=source)
+            blocks = packed.iter_bytes()
+        response.stream = _Body(self._counted(blocks), source)
 
-    def _counted(self, response: httpx.Response) -> Iterator[bytes]:
+    def _counted(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         size = 0
         with self.hang_up_as_timeout():
-            for block in response.iter_bytes():
+            for block in blocks:
                 size += len(block)
                 if size > self._max_bytes:
                     raise GoodMemError(
@@ -117,9 +120,9 @@ class Link:
 
 
 class _Body(httpx.SyncByteStream):
-    def __init__(self, blocks: Iterator[bytes], source: httpx.Response) -> None:
+    def __init__(self, blocks: Iterator[bytes], source: httpx.SyncByteStream) -> None:
         self._blocks = blocks
-        self._source: httpx.Response | None = source
+        self._source: httpx.SyncByteStream | None = source
 
     def __iter__(self) -> Iterator[bytes]:
         return self._blocks

@@ -84,6 +84,10 @@ def item_error(result: BatchMemoryResult) -> GoodMemError | None:
     return _refusal(_FROM_GRPC.get(code, code), message, message)
 
 
+def item_not_found(result: BatchMemoryResult) -> bool:
+    return result.error is not None and _FROM_GRPC.get(result.error.code, result.error.code) == 404
+
+
 def in_order(reply: BatchMemoryResponse, count: int) -> list[BatchMemoryResult]:
     """A batch's results, one for each item sent and in the same order."""
     by_index = {

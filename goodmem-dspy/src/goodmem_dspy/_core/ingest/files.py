@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import posixpath
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -57,9 +56,11 @@ class NothingToStoreError(GoodMemUploadError):
 
 def known_type(name: str) -> str | None:
     """The content type that a file's name stands for."""
-    stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
-    if not suffix and stem in _TEXT_NAMES:
+    name = name.rpartition("/")[2].lower()
+    if name in _TEXT_NAMES:
         return "text/plain"
+    _, dot, ending = name.lstrip(".").rpartition(".")
+    suffix = dot + ending
     return TEXT_TYPES.get(suffix) or _BINARY_TYPES.get(suffix)
 
 

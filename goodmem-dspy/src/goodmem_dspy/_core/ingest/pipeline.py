@@ -163,6 +163,8 @@ class Ingestion:
         unknown = list(todo) if self._should_ask(todo) else []
         while todo:
             found = look_up(self.connection, unknown, self.job)
+            indexed = [i for i, memory in found.items() if memory.processing_status == "COMPLETED"]
+            changes.indexing_ended(self.space_id, indexed)
             for memory_id in unknown:
                 note(memory_id, found.get(memory_id))
             self._report_failed(todo, [i for i in failed if i in written])
@@ -192,7 +194,6 @@ class Ingestion:
             failed += [memory_id] if memory else []
         elif memory.processing_status == "COMPLETED":
             self.statuses[memory_id] = "COMPLETED"
-            changes.indexing_ended(self.space_id, memory_id)
             if self._on_indexed:
                 self._on_indexed(memory)
             self._finish(todo, memory_id)
@@ -232,7 +233,7 @@ class Ingestion:
             self._finish(todo, memory_id)
 
     def _fail(self, todo: Batch, memory_id: str, reason: str) -> None:
-        changes.indexing_ended(self.space_id, memory_id)
+        changes.indexing_ended(self.space_id, [memory_id])
         self.failures.append(FailedItem(todo[memory_id].label, memory_id, reason))
         self._finish(todo, memory_id)
 

@@ -1,10 +1,12 @@
-"""Waits for the server to index memories. One thread polls for all the writes of a connection."""
+"""Waits for the server to index memories. One watcher polls for all the writes of a connection."""
 
 import threading
 import time
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from functools import partial
 
 from goodmem.models import Memory
 
@@ -18,12 +20,14 @@ from ..transport.exiting import stop_at_exit
 from ..transport.replies import in_order
 from ..transport.retries import BulkJob, Retries
 from ..transport.steps import Steps, result_of
-from ..transport.threads import parallel_map, per_process, start_thread
+from ..transport.threads import Caller, per_process, start_thread
 
 _FINAL = ("COMPLETED", "FAILED")
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.025, 2.0
 # A share of the time spent so far keeps both the polls and the overshoot few and small.
 _SHARE_OF_THE_WAIT = 1 / 8
+# While a poll is under way, a few more memories wait up to this long for others to join them.
+_GATHERING = 0.5
 
 OnFinished = Callable[[str, Memory | None], object]
 
@@ -56,14 +60,13 @@ class _Wait:
     def take(self, memories: dict[str, Memory]) -> None:
         self._job.note_success()
         self._retries, now = None, time.monotonic()
+        _report_indexed(memories.values())
         waiting = []
         for memory_id in self.memory_ids:
             memory = memories.get(memory_id)
             if memory and memory.processing_status not in _FINAL:
                 waiting.append(memory_id)
                 continue
-            if memory:
-                changes.indexing_ended(memory.space_id, memory_id)
             self._deadline.last_progress = now
             self._on_finished(memory_id, memory)
         self.memory_ids = waiting
@@ -107,58 +110,109 @@ class _Wait:
         return error
 
 
+def _report_indexed(memories: Iterable[Memory]) -> None:
+    by_space = defaultdict(list)
+    for memory in memories:
+        if memory.processing_status in _FINAL:
+            by_space[memory.space_id].append(memory.memory_id)
+    for space_id, memory_ids in by_space.items():
+        changes.indexing_ended(space_id, memory_ids)
+
+
+class _Poll(Caller):
+    """One request, for some waits. It is hung up on once they have all gone."""
+
+    def __init__(self, waits: list[_Wait]) -> None:
+        self.waits = waits
+
+
+class _Watcher:
+    """The waits of one connection, and the polls that are under way for them."""
+
+    def __init__(self) -> None:
+        self.waits: list[_Wait] = []
+        self.polls: set[_Poll] = set()
+
+    def drop_finished(self) -> None:
+        self.waits = [wait for wait in self.waits if not wait.done.done()]
+        for poll in self.polls:
+            poll.gone = all(wait.done.done() for wait in poll.waits)
+
+    def next_poll(self) -> _Poll | float | None:
+        """The poll to send now, or else the seconds until one is due, if that is known."""
+        polled = {wait for poll in self.polls for wait in poll.waits}
+        free = sorted((wait for wait in self.waits if wait not in polled), key=lambda w: w.due)
+        if not free or len(self.polls) >= PARALLEL_REQUESTS:
+            return None
+        # It is for the most urgent wait, and takes along others that fit.
+        now, waits, size = time.monotonic(), [], 0
+        for wait in free:
+            ready = wait.due <= now or not wait.backing_off
+            if ready and size + len(wait.memory_ids) <= MAX_ITEMS:
+                waits.append(wait)
+                size += len(wait.memory_ids)
+        gathering = self.polls and size < MAX_ITEMS // 2
+        pause = free[0].due + (_GATHERING if gathering else 0) - now
+        return _Poll(waits) if pause <= 0 else pause
+
+
 class _Watchers:
-    """The waits of each connection. A connection has a thread for as long as it has any."""
+    """A connection has a watcher, and a thread for it, for as long as it has waits."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._waits: dict[Hashable, list[_Wait]] = {}
+        self._watchers: dict[Hashable, _Watcher] = {}
 
     def add(self, wait: _Wait) -> None:
         identity = wait.connection.identity
         with self._changed:
-            watched = identity in self._waits
-            self._waits.setdefault(identity, []).append(wait)
+            watched = identity in self._watchers
+            watcher = self._watchers.setdefault(identity, _Watcher())
+            watcher.waits.append(wait)
             self._changed.notify_all()
-        if not watched and not start_thread(lambda: self._watch(identity)):
-            self._watch(identity)
+        wait.done.add_done_callback(self._notify_if_cancelled)
+        if not watched:
+            _start(partial(self._watch, identity, watcher))
 
-    def _watch(self, identity: Hashable) -> None:
-        while waits := self._next_round(identity):
-            parallel_map(_poll, _requests_for(waits), PARALLEL_REQUESTS)
+    def _notify_if_cancelled(self, done: Future[None]) -> None:
+        if done.cancelled():
+            with self._changed:
+                self._changed.notify_all()
 
-    def _next_round(self, identity: Hashable) -> list[_Wait]:
-        """All the waits, the most urgent first, once one is due. None ends the thread."""
+    def _watch(self, identity: Hashable, watcher: _Watcher) -> None:
+        while poll := self._await_poll(identity, watcher):
+            stop_at_exit()
+            _start(partial(self._send, watcher, poll))
+
+    def _await_poll(self, identity: Hashable, watcher: _Watcher) -> _Poll | None:
+        """None once there is nothing left to wait for."""
         with self._changed:
-            waits = self._waits[identity]
             while True:
-                waits[:] = sorted((w for w in waits if not w.done.done()), key=lambda w: w.due)
-                if not waits:
-                    del self._waits[identity]
-                    return []
-                if (pause := waits[0].due - time.monotonic()) <= 0:
-                    return list(waits)
-                self._changed.wait(pause)
+                watcher.drop_finished()
+                if not watcher.waits:
+                    del self._watchers[identity]
+                    return None
+                if isinstance(poll := watcher.next_poll(), _Poll):
+                    watcher.polls.add(poll)
+                    return poll
+                self._changed.wait(poll)
+
+    def _send(self, watcher: _Watcher, poll: _Poll) -> None:
+        try:
+            poll.context().run(_poll, poll.waits)
+        finally:
+            with self._changed:
+                watcher.polls.remove(poll)
+                self._changed.notify_all()
 
 
 _watchers = per_process(_Watchers)
 
 
-def _requests_for(waits: list[_Wait]) -> Iterator[list[_Wait]]:
-    """Each request is for a wait that is due, and takes along others that fit."""
-    now = time.monotonic()
-    request: list[_Wait] = []
-    size = 0
-    for wait in waits:
-        if size + len(wait.memory_ids) > MAX_ITEMS:
-            if wait.due > now:
-                break
-            yield request
-            request, size = [], 0
-        if wait.due <= now or not wait.backing_off:
-            request.append(wait)
-            size += len(wait.memory_ids)
-    yield request
+def _start(work: Callable[[], None]) -> None:
+    """Not on the shared workers, which may all be waiting for this very poll."""
+    if not start_thread(work):
+        work()
 
 
 def _poll(waits: list[_Wait]) -> None:

@@ -101,6 +101,8 @@ def source_of(stored: Mapping[str, Any] | None) -> str | None:
 
 def value_at(stored: Mapping[str, Any] | None, field: str) -> object:
     """What a filter on ``field`` reads: a dot means nesting, and a file's name is its source."""
+    if stored and "." not in field and (found := stored.get(field)) is not None:
+        return found
     value: object = stored
     for key in field.split("."):
         value = value.get(key) if isinstance(value, Mapping) else None

@@ -148,7 +148,8 @@ class Scope:
         """Whether stored metadata passes all of the filter but its expressions."""
         if metadata and not metadata.keys().isdisjoint(self.absent):
             return False
-        return all(_equal(value_at(metadata, k), v) for k, v in self.pairs.items())
+        pairs = self.pairs.items()
+        return not pairs or all(_equal(value_at(metadata, k), v) for k, v in pairs)
 
     def contains(self, memory: Memory) -> bool:
         """``matches``, for a memory that no filter on the server has chosen."""

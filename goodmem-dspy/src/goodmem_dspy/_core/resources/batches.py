@@ -14,7 +14,7 @@ from goodmem.models import (
 from ..errors import GoodMemError
 from ..inputs.scope import Scope
 from ..transport.connection import Connection
-from ..transport.replies import in_order, item_error
+from ..transport.replies import in_order, item_error, item_not_found
 from ..transport.retries import BulkJob
 from ..transport.sdk import Sdk
 from ..transport.threads import parallel_map
@@ -105,6 +105,8 @@ def check_items(
 ) -> list[BatchMemoryResult]:
     """Raise if an item failed for any reason but that its memory does not exist."""
     for result in results:
-        if (error := error_of(connection, result)) and error.code != "not_found":
+        if not (result.success or item_not_found(result)) and (
+            error := error_of(connection, result)
+        ):
             raise error
     return results

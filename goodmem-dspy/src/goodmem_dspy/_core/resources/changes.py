@@ -18,8 +18,8 @@ class Observer:
     def indexing_started(self, space_id: str, memory_ids: Collection[str]) -> None:
         """These memories may become searchable at any moment."""
 
-    def indexing_ended(self, space_id: str, memory_id: str) -> None:
-        """This memory is searchable, or has failed."""
+    def indexing_ended(self, space_id: str, memory_ids: Collection[str]) -> None:
+        """These memories are searchable, or have failed."""
 
     def memories_deleted(self, space_id: str | None, which: Collection[str] | Scope) -> None:
         """The memories with these ids, or all those in this scope, are gone."""
@@ -53,6 +53,6 @@ def indexing_started(space_id: str, memory_ids: Collection[str]) -> None:
         observer.indexing_started(space_id, memory_ids)
 
 
-def indexing_ended(space_id: str, memory_id: str) -> None:
+def indexing_ended(space_id: str, memory_ids: Collection[str]) -> None:
     for observer in observers:
-        observer.indexing_ended(space_id, memory_id)
+        observer.indexing_ended(space_id, memory_ids)
