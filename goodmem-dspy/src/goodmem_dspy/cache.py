@@ -36,12 +36,12 @@ class SearchCache:
         version = changes.version(scope.space_ids)
         if version is None:
             return searcher.fetch(query, k)
-        asked = scope.space_ids, scope.expression, repr(searcher.settings), query, k
+        asked = scope.space_ids, scope.expression, searcher.settings.as_text, query, k
         key = version, searcher.connection.identity, asked
-        mine: Future[RetrievalOutcome | None] = Future()
         with self._lock:
             if cached := self._entries.get(key):
                 return cached
+            mine: Future[RetrievalOutcome | None] = Future()
             first = self._pending.setdefault(key, mine)
         if first is not mine:
             return first.result() or self.fetch(searcher, query, k)

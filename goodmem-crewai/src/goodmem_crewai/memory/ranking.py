@@ -42,6 +42,7 @@ class Candidate:
         relevance: float | None = None,
     ) -> None:
         self.record, self.passages, self.relevance = record, passages, relevance
+        self.date = record.last_accessed
         task, self.text = split_result(record.content)
         self.task = task or (stored or {}).get(records.TASK)
         long = len(self.text) > _READ_WHOLE and passages
@@ -71,7 +72,7 @@ def choose(
         candidate.score, candidate.reasons = compute_composite_score(
             candidate.record, score, config
         )
-    ranked = sorted(distinct, key=lambda c: (c.score, c.record.last_accessed), reverse=True)
+    ranked = sorted(distinct, key=lambda c: (c.score, c.date), reverse=True)
     return _few_of_each_task(_newest_version_first(ranked, set(words_of(query))), limit)
 
 
@@ -79,7 +80,7 @@ def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
     """The newest of each record, and of each fact: agents that all learnt it hear it once."""
     chosen: list[Candidate] = []
     seen: set[str] = set()
-    for candidate in sorted(candidates, key=lambda c: c.record.last_accessed, reverse=True):
+    for candidate in sorted(candidates, key=lambda c: c.date, reverse=True):
         record = candidate.record
         names = {record.id, repr((candidate.text, sorted(record.metadata.items())))}
         if not names & seen:
@@ -90,7 +91,7 @@ def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 def _neighbours(newest_first: Sequence[Candidate]) -> Iterator[tuple[int, int, float]]:
     """Records with the very same date were saved in bulk, and their order says nothing."""
-    dates = [candidate.record.last_accessed for candidate in newest_first]
+    dates = [candidate.date for candidate in newest_first]
     for place, (later, earlier) in enumerate(pairwise(dates)):
         if timedelta(0) < later - earlier <= _ONE_EXCHANGE:
             yield place, place + 1, _NEIGHBOURS_SHARE
@@ -105,8 +106,11 @@ def _newest_version_first(ranked: list[Candidate], asked: set[str]) -> Iterator[
     while waiting:
         hit = waiting[0]
         matched = hit.vocabulary & asked
-        versions = (c for c in waiting if matched <= c.vocabulary and _are_alike(c, hit))
-        newest = max(hit, *versions, hit, key=lambda c: c.record.last_accessed)
+        newest = hit
+        for other in waiting:
+            newer = other.date > newest.date
+            if newer and matched <= other.vocabulary and _are_alike(other, hit):
+                newest = other
         waiting.remove(hit)
         if newest is not hit:
             waiting.remove(newest)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypedDict
 
 from ..errors import GoodMemInputError
@@ -84,6 +85,11 @@ class SearchSettings:
         if fuse_by_default and "reranker_id" not in given:
             given.setdefault("keyword_weight", DEFAULT_KEYWORD_WEIGHT)
         return cls(**given)
+
+    @cached_property
+    def as_text(self) -> str:
+        """Equal for equal settings, and hashable."""
+        return repr(self)
 
     @property
     def idle_threshold(self) -> str | None:
