@@ -1,31 +1,34 @@
 """A DSPy retriever and agent tools for GoodMem."""
 
-from . import filters
-from ._core import (
-    AnswerOptions,
-    ConnectionOptions,
-    FailedItem,
-    GoodMemError,
-    GoodMemFilterError,
-    GoodMemIdError,
-    GoodMemIndexingTimeoutError,
-    GoodMemIngestionError,
-    GoodMemInputError,
-    GoodMemStore,
-    GoodMemUploadError,
-    Listing,
-    RetrievalHit,
-    RetrievalOutcome,
-    RetrievalStatus,
-    SearchOptions,
-    StoredDocument,
-    SyncOptions,
-    SyncReport,
-)
-from .client import GoodMemClient
-from .passages import GoodMemPassage, GoodMemPassages
-from .retriever import GoodMemRM
-from .tools import make_goodmem_tools
+from .importing import collector_paused
+
+with collector_paused():
+    from . import filters
+    from ._core import (
+        AnswerOptions,
+        ConnectionOptions,
+        FailedItem,
+        GoodMemError,
+        GoodMemFilterError,
+        GoodMemIdError,
+        GoodMemIndexingTimeoutError,
+        GoodMemIngestionError,
+        GoodMemInputError,
+        GoodMemStore,
+        GoodMemUploadError,
+        Listing,
+        RetrievalHit,
+        RetrievalOutcome,
+        RetrievalStatus,
+        SearchOptions,
+        StoredDocument,
+        SyncOptions,
+        SyncReport,
+    )
+    from .client import GoodMemClient
+    from .passages import GoodMemPassage, GoodMemPassages
+    from .retriever import GoodMemRM
+    from .tools import make_goodmem_tools
 
 __version__ = "0.6.0"
 

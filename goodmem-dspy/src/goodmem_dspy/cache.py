@@ -5,8 +5,6 @@ import threading
 from collections.abc import Hashable
 from concurrent.futures import Future
 
-from cachetools import TTLCache
-
 from ._core import GoodMemError, RetrievalOutcome, Searcher, checked_seconds
 from .changes import changes
 
@@ -64,6 +62,8 @@ class SearchCache:
         return outcome
 
     def _start(self) -> None:
+        from cachetools import TTLCache  # Most programs have no cache.
+
         self._lock = threading.Lock()
         self._entries: TTLCache[Hashable, RetrievalOutcome]
         self._entries = TTLCache(_MAX_CHARS, self.ttl, getsizeof=_weight)

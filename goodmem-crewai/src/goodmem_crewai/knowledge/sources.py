@@ -1,7 +1,6 @@
 """Reads CrewAI's knowledge sources as the files and texts that a sync mirrors."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -42,11 +41,11 @@ def entries_of(source: BaseKnowledgeSource) -> Iterator[Entry]:
         yield Entry(NO_NAME, source.content, source.metadata)
     elif paths and isinstance(content, dict) and all(isinstance(p, Path) for p in content):
         for path, text in content.items():
-            yield replace(file_entry(path, source.metadata), content=_as_text(text))
+            yield file_entry(path, source.metadata)._replace(content=_as_text(text))
     else:
         named = file_entry(paths[0]) if len(paths) == 1 else Entry(NO_NAME, "")
         for chunk in _chunks_of(source):
-            yield replace(named, content=chunk, metadata=source.metadata)
+            yield named._replace(content=chunk, metadata=source.metadata)
 
 
 def _as_text(content: object) -> str:

@@ -3,9 +3,10 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from ..errors import GoodMemInputError, GoodMemUploadError
 from .files import StrPath, known_type, naming_file_errors, source_name
@@ -16,13 +17,12 @@ Paths = StrPath | Iterable[StrPath]
 NO_NAME = "(text)"
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One thing to mirror: a file, or a text. A text that is from no file has ``NO_NAME``."""
 
     name: str
     content: Path | str
-    metadata: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = MappingProxyType({})
     # The folders above the name, innermost last. They tell two entries of one name apart.
     above: tuple[str, ...] = ()
 
@@ -45,8 +45,7 @@ class Found:
     empty_paths: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Folder:
+class _Folder(NamedTuple):
     """A folder to read. Each .gitignore comes with this folder's path as seen from it."""
 
     path: str
@@ -206,4 +205,4 @@ def _one_folder_up(entry: Entry) -> Entry:
     if not entry.above:
         return entry
     name = f"{source_name(entry.above[-1])}/{entry.name}"
-    return replace(entry, name=name, above=entry.above[:-1])
+    return entry._replace(name=name, above=entry.above[:-1])

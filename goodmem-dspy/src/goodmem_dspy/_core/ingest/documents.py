@@ -3,9 +3,8 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from ..errors import GoodMemInputError
 from ..inputs.checks import checked_text, is_collection
@@ -21,8 +20,7 @@ _TEXT_FIELDS = ("text", "content", "page_content", "long_text")
 _ENVELOPE = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(NamedTuple):
     """One memory to write. A ``Path`` as content is streamed; ``label`` names it in errors.
 
     ``size`` is what it adds to a batch. ``stat`` is a streamed file's, from before its hash.

@@ -5,10 +5,9 @@ import os
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import GoodMemUploadError, brief
 from ..inputs.checks import checked_text
@@ -64,8 +63,7 @@ def known_type(name: str) -> str | None:
     return TEXT_TYPES.get(suffix) or _BINARY_TYPES.get(suffix)
 
 
-@dataclass(frozen=True)
-class File:
+class File(NamedTuple):
     """A file that was read once. ``data`` is None for the kinds that are streamed."""
 
     path: Path

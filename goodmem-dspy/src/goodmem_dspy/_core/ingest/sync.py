@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,7 +91,7 @@ class Sync:
 
     def _with_metadata(self, entry: Entry) -> Entry:
         metadata = self._settings.metadata_of(entry.name) | checked_metadata(entry.metadata or None)
-        return replace(entry, metadata=metadata) if metadata else entry
+        return entry._replace(metadata=metadata) if metadata else entry
 
     def _read_collection(self) -> None:
         for memory in iter_memories(self._connection, self._scope):
