@@ -22,7 +22,7 @@ def register(library):
     for size in (50, 2000):
         _register_search(store_on, size)
     # The stand-in has no index on metadata, so its own time for these grows with the square.
-    for size in (10, 2000):
+    for size in (10, 2000, 10_000):
         _register_edits(store_on, size)
     for size in (10, 10_000):
         _register_bulk(store_on, size)

@@ -50,6 +50,14 @@ class CastError(Exception):
     """What a live server does when a cast fails on one row is unknown."""
 
 
+class _Constant:
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __call__(self, row: dict[Any, Any]) -> object:
+        return self.value
+
+
 def _decoded(token: str) -> str:
     once = re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), token[1:-1])
     return re.sub(r"\\([nrt])", lambda m: _ESCAPES[m[1]], once)
@@ -103,21 +111,22 @@ class _Compiler(lark.Transformer[lark.Token, Node]):
     def is_not_null(self, node: Node) -> Node:
         return lambda row: node(row) is not None
 
-    def member(self, *nodes: Node) -> Node:
-        return _unless_null(lambda value, *options: value in options, *nodes)
+    def member(self, node: Node, *options: Node) -> Node:
+        constants = {option.value for option in options if isinstance(option, _Constant)}
+        others = [option for option in options if not isinstance(option, _Constant)]
+        return _unless_null(lambda value, *rest: value in constants or value in rest, node, *others)
 
     def joined(self, *nodes: Node) -> Node:
         return _unless_null(lambda *parts: "".join(parts), *nodes)
 
     def string(self, token: str) -> Node:
-        text = _decoded(token)
-        return lambda row: text
+        return _Constant(_decoded(token))
 
     def number(self, token: str) -> Node:
-        return lambda row: float(token)
+        return _Constant(float(token))
 
     def boolean(self, token: str) -> Node:
-        return lambda row: token.lower() == "true"
+        return _Constant(token.lower() == "true")
 
     def val(self, token: str) -> Node:
         path = _decoded(token)
