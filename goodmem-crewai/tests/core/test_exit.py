@@ -63,6 +63,19 @@ writer.start()
     assert output.split() == ["2", "2"]
 
 
+def test_an_exit_handler_from_before_our_import_gets_no_closed_socket(server, space):
+    code = f"""
+import atexit
+atexit.register(lambda: store.add("last"))
+from {LIBRARY} import GoodMemStore
+store = GoodMemStore({space!r})
+store.add("first")
+"""
+    command = [sys.executable, "-W", "error::ResourceWarning", "-c", code]
+    assert subprocess.run(command, capture_output=True, text=True).stderr == ""
+    assert server.texts(space) == ["first", "last"]
+
+
 def test_a_program_that_clears_its_exit_handlers_goes_on_working(server, space):
     python(f"""
 import atexit

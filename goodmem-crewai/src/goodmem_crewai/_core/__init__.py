@@ -19,10 +19,11 @@ from .ingest.documents import Document, Documents, make_document, text_documents
 from .ingest.files import StrPath, checked_upload_dir
 from .ingest.folders import NO_NAME, Entry, Paths, as_list, file_entry
 from .ingest.pipeline import Ingestion, failure_reason
-from .ingest.polling import IndexingDeadline, wait_for, watch
+from .ingest.polling import wait_for, watch
 from .ingest.sync import Sync, collection_scope
 from .ingest.sync_options import FileOptions, SyncOptions, SyncReport
 from .ingest.text import checked_encoding
+from .ingest.waits import IndexingDeadline
 from .inputs.arguments import read_count, read_flag
 from .inputs.checks import (
     check_flags,

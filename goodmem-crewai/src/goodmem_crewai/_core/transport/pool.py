@@ -27,7 +27,8 @@ class Pool:
         self._idle: list[Link] = []
         self._busy: set[Link] = set()
         self._guarded = False
-        weakref.finalize(self, _close, self._idle)
+        # For a forked child, which drops its parent's pool. An exit handler may still need them.
+        weakref.finalize(self, _close, self._idle).atexit = False
 
     @contextmanager
     def borrow(

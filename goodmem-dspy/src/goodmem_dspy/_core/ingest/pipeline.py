@@ -21,9 +21,10 @@ from ..transport.connection import Connection
 from ..transport.retries import BulkJob
 from ..transport.steps import Steps, first_done, start_steps
 from .documents import Document
-from .polling import IndexingDeadline, watch
+from .polling import watch
 from .progress import progress
 from .upload import Answers, Uploader
+from .waits import IndexingDeadline
 
 # How often one run sends a document that other writers keep deleting.
 _MAX_SENDS = 5
