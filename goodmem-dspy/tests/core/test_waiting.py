@@ -65,6 +65,23 @@ def test_a_poll_that_hangs_holds_up_no_other_write(server, space):
     until(lambda: not server.in_flight)
 
 
+@pytest.mark.parametrize("method", ["asearch", "aadd"])
+def test_a_call_that_outlasts_its_event_loop_ends_in_silence(server, space, method):
+    server.latency = 0.1
+    code = f"""
+import asyncio, sys, time
+from {LIBRARY} import GoodMemStore
+sys.stderr = sys.stdout
+loop = asyncio.new_event_loop()
+call = loop.create_task(GoodMemStore({space!r}).{method}("cat"))
+loop.run_until_complete(asyncio.sleep(0))
+loop.close()
+time.sleep(2)
+print("end")
+"""
+    assert python(code).startswith("end")
+
+
 def test_a_cancelled_write_is_no_longer_polled(server, store):
     server.state.indexing = 999
 

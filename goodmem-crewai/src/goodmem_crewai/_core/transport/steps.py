@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from .threads import Caller, Workers, per_process
+from .threads import Caller, Workers, awaited, per_process
 
 MAX_WRITE_THREADS = 32
 
@@ -48,13 +48,13 @@ def start_steps(steps: Steps[_R]) -> Future[_R]:
             return
         with suppress(InvalidStateError):  # It was cancelled during this step.
             try:
-                awaited = context.run(next, steps)
+                future = context.run(next, steps)
             except StopIteration as end:
                 result.set_result(end.value)
             except BaseException as error:
                 result.set_exception(error)
             else:
-                first_done([awaited, result]).add_done_callback(resume)
+                first_done([future, result]).add_done_callback(resume)
 
     result.add_done_callback(lambda _: setattr(caller, "gone", True))
     resume()
@@ -63,9 +63,7 @@ def start_steps(steps: Steps[_R]) -> Future[_R]:
 
 async def await_steps(steps: Steps[_R]) -> _R:
     """Do the work without holding up the event loop."""
-    import asyncio  # Slow to import, and already there if this runs.
-
-    return await asyncio.wrap_future(start_steps(steps))
+    return await awaited(start_steps(steps))
 
 
 def result_of(future: Future[_R]) -> Steps[_R]:

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent import futures
+from contextlib import suppress
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -112,14 +113,30 @@ def _run(future: futures.Future[_R], task: Callable[[], _R]) -> None:
 _workers = per_process(partial(Workers, MAX_THREADS))
 
 
-async def in_thread(work: Callable[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-    """Await blocking work without holding up the event loop."""
+async def awaited(future: futures.Future[_R]) -> _R:
+    """Its result. ``asyncio.wrap_future`` would log an error if the loop closed meanwhile."""
     import asyncio  # Slow to import, and already there if this runs.
 
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake(_: object) -> None:
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(done.set)
+
+    future.add_done_callback(wake)
+    try:
+        await done.wait()
+    finally:
+        future.cancel()
+    return future.result()
+
+
+async def in_thread(work: Callable[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+    """Await blocking work without holding up the event loop."""
     caller = Caller()
     task = partial(caller.context().run, partial(work, *args, **kwargs))
     try:
-        return await asyncio.wrap_future(_workers().submit(task))
+        return await awaited(_workers().submit(task))
     finally:
         caller.gone = True
 
