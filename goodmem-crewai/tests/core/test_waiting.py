@@ -76,6 +76,7 @@ loop = asyncio.new_event_loop()
 call = loop.create_task(GoodMemStore({space!r}).{method}("cat"))
 loop.run_until_complete(asyncio.sleep(0))
 loop.close()
+loop.is_closed = lambda: False  # As if it closed just after a worker had looked.
 time.sleep(2)
 print("end")
 """
