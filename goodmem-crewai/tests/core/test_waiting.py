@@ -116,7 +116,7 @@ def test_a_cancelled_call_hangs_up_and_so_frees_its_thread(server, space, method
 def test_a_reply_that_drips_is_a_timeout(server, space, method):
     server.fail("drip", math.inf)
     with pytest.raises(GoodMemError, match="timed out"):
-        getattr(GoodMemStore(space, timeout=0.3), method)("cat")
+        getattr(GoodMemStore(space, timeout=1.5), method)("cat")
     assert len(server.requests) == 2
 
 
