@@ -50,7 +50,7 @@ class Wait:
     def take(self, memories: dict[str, Memory]) -> None:
         self._job.note_success()
         self._retries, now = None, time.monotonic()
-        _report_indexed(memories.values())
+        report_indexed(memories.values())
         waiting = []
         for memory_id in self.memory_ids:
             memory = memories.get(memory_id)
@@ -100,7 +100,8 @@ class Wait:
         return error
 
 
-def _report_indexed(memories: Iterable[Memory]) -> None:
+def report_indexed(memories: Iterable[Memory]) -> None:
+    """Tell the observers of those whose indexing has ended."""
     by_space = defaultdict(list)
     for memory in memories:
         if memory.processing_status in _FINAL:

@@ -105,8 +105,6 @@ def check_items(
 ) -> list[BatchMemoryResult]:
     """Raise if an item failed for any reason but that its memory does not exist."""
     for result in results:
-        if not (result.success or item_not_found(result)) and (
-            error := error_of(connection, result)
-        ):
+        if not item_not_found(result) and (error := error_of(connection, result)):
             raise error
     return results

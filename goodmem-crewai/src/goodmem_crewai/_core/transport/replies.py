@@ -80,12 +80,12 @@ def item_error(result: BatchMemoryResult) -> GoodMemError | None:
         return None
     if result.error is None:
         return _refusal(500, None, None)
-    code, message = result.error.code, result.error.message
-    return _refusal(_FROM_GRPC.get(code, code), message, message)
+    message = result.error.message
+    return _refusal(_http_status(result.error.code), message, message)
 
 
 def item_not_found(result: BatchMemoryResult) -> bool:
-    return result.error is not None and _FROM_GRPC.get(result.error.code, result.error.code) == 404
+    return result.error is not None and _http_status(result.error.code) == 404
 
 
 def in_order(reply: BatchMemoryResponse, count: int) -> list[BatchMemoryResult]:
@@ -102,6 +102,10 @@ def in_order(reply: BatchMemoryResponse, count: int) -> list[BatchMemoryResult]:
 def redacted(text: str, key: str) -> str:
     # Replacing a key of a few letters would only garble the words that contain it.
     return text.replace(key, "[key]") if len(key) >= 6 else text
+
+
+def _http_status(code: int) -> int:
+    return _FROM_GRPC.get(code, code)
 
 
 def _refusal(status: int, detail: str | None, body: str | None) -> GoodMemError:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -55,11 +56,9 @@ class NothingToStoreError(GoodMemUploadError):
 
 def known_type(name: str) -> str | None:
     """The content type that a file's name stands for."""
-    name = name.rpartition("/")[2].lower()
-    if name in _TEXT_NAMES:
+    stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
+    if not suffix and stem in _TEXT_NAMES:
         return "text/plain"
-    _, dot, ending = name.lstrip(".").rpartition(".")
-    suffix = dot + ending
     return TEXT_TYPES.get(suffix) or _BINARY_TYPES.get(suffix)
 
 

@@ -24,7 +24,7 @@ from .documents import Document
 from .polling import watch
 from .progress import progress
 from .upload import Answers, Uploader
-from .waits import IndexingDeadline
+from .waits import IndexingDeadline, report_indexed
 
 # How often one run sends a document that other writers keep deleting.
 _MAX_SENDS = 5
@@ -164,8 +164,7 @@ class Ingestion:
         unknown = list(todo) if self._should_ask(todo) else []
         while todo:
             found = look_up(self.connection, unknown, self.job)
-            indexed = [i for i, memory in found.items() if memory.processing_status == "COMPLETED"]
-            changes.indexing_ended(self.space_id, indexed)
+            report_indexed(found.values())
             for memory_id in unknown:
                 note(memory_id, found.get(memory_id))
             self._report_failed(todo, [i for i in failed if i in written])

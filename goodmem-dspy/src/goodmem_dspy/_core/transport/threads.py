@@ -91,21 +91,16 @@ class Workers:
 
     def _work(self) -> None:
         while True:
-            self._do(*self._tasks.get())
+            _run(*self._tasks.get())
             self._idle.release()
-
-    def _do(self, future: futures.Future[_R], task: Callable[[], _R]) -> None:
-        def guarded() -> _R:
-            with holding_up_exit():
-                return task()
-
-        _run(future, guarded)
 
 
 def _run(future: futures.Future[_R], task: Callable[[], _R]) -> None:
     if future.set_running_or_notify_cancel():
         try:
-            future.set_result(task())
+            with holding_up_exit():
+                result = task()
+            future.set_result(result)
         except BaseException as error:
             future.set_exception(error)
 
