@@ -10,7 +10,8 @@ from goodmem.models import ChunkingConfiguration
 
 from .errors import GoodMemError
 from .ingest.documents import Document, text_document
-from .ingest.files import File, find_upload, is_slow_to_hash
+from .ingest.files import File, draft_if_slow_to_hash, find_upload
+from .ingest.head_start import HeadStart
 from .ingest.text import checked_encoding
 from .inputs.arguments import read_flag
 from .inputs.ids import checked_id
@@ -44,12 +45,23 @@ class Operations:
         path, source = find_upload(folder, name)
         read = partial(File.read, path, source, checked_encoding(encoding))
         checked = checked_metadata(metadata)
-        if not is_slow_to_hash(path, source):
+        if not (draft := draft_if_slow_to_hash(path, source)):
             return (yield from self._write(read().document(self._scope, checked), wait))
-        # The id needs the hash, but meanwhile the name can show that there is no copy to look for.
-        tasks: list[Callable[[], Any]] = [read, partial(self._may_hold, source)]
-        file, may_hold = parallel_map(lambda task: task(), tasks)
-        return (yield from self._write(file.document(self._scope, checked), wait, may_hold))
+        scope = self._scope
+        head_start = HeadStart(self._connection, scope.first_space, draft.document(scope, checked))
+
+        def look_for_a_copy() -> None:
+            if self._may_hold(source):
+                head_start.abandon()
+
+        try:
+            # The id needs the hash, but meanwhile the name can show that the file is new.
+            tasks: list[Callable[[], Any]] = [read, look_for_a_copy]
+            file, _ = parallel_map(lambda task: task(), tasks)
+            document = file.document(scope, checked)._replace(finish_upload=head_start.finish)
+            return (yield from self._write(document, wait, ask_first=head_start.gone))
+        finally:
+            head_start.abandon()
 
     def get_memory(self, memory_id: object, include_content: object, default: bool) -> Result:
         content = read_flag(include_content, "include_content", default)

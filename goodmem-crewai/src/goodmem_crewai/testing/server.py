@@ -21,6 +21,8 @@ from .filtering import CastError
 from .routes import ROUTES, Request
 from .state import RefusedError, State
 
+_UPLOAD = "multipart/form-data"
+
 
 class Server:
     """A context manager. The libraries' own tests set its attributes and read its state.
@@ -31,6 +33,7 @@ class Server:
         body_limit: Bytes in a request, past which the answer is 413.
         requests: Each request received, while ``recording``.
         peers: The address of each connection seen.
+        receiving: How many uploads have begun and not yet arrived whole.
     """
 
     def __init__(
@@ -43,7 +46,7 @@ class Server:
         self.faults: list[Fault] = []
         self.peers: set[object] = set()
         self._admitted: deque[float] = deque()
-        self.in_flight = self.most_in_flight = 0
+        self.receiving = self.in_flight = self.most_in_flight = 0
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
@@ -91,7 +94,11 @@ class Server:
         peer = http.get_extra_info("peername")
         handshake = self.latency * (peer not in self.peers)
         self.peers.add(peer)
-        request = await _parsed(route, http)
+        self.receiving += (is_upload := http.content_type == _UPLOAD)
+        try:
+            request = await _parsed(route, http)
+        finally:
+            self.receiving -= is_upload
         self.count += 1
         if self.recording:
             self.requests.append(request)
@@ -130,13 +137,11 @@ class Server:
 
 async def _parsed(route: str, http: web.Request) -> Request:
     body, upload = None, b""
-    if http.content_type == "multipart/form-data":
-        parts = await http.multipart()
-        fields: Any = await parts.next()
-        body = json.loads(await fields.read())
-        file: Any = await parts.next()
-        upload = bytes(await file.read())
-        body["metadata"] = {**(body.get("metadata") or {}), "filename": file.filename}
+    if http.content_type == _UPLOAD:
+        reader: Any = await http.multipart()
+        parts = {part.name: (part.filename, bytes(await part.read())) async for part in reader}
+        body, (filename, upload) = json.loads(parts["request"][1]), parts["file"]
+        body["metadata"] = {**(body.get("metadata") or {}), "filename": filename}
     elif http.can_read_body:
         body = json.loads(await http.read())
     key = http.headers.get("x-api-key", "")

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -24,6 +24,7 @@ class Document(NamedTuple):
     """One memory to write. A ``Path`` as content is streamed; ``label`` names it in errors.
 
     ``size`` is what it adds to a batch. ``stat`` is a streamed file's, from before its hash.
+    ``finish_upload`` ends an upload of it that has begun, and says whether that stored it.
     """
 
     memory_id: str
@@ -33,6 +34,7 @@ class Document(NamedTuple):
     metadata: dict[str, Any]
     size: int
     stat: os.stat_result | None
+    finish_upload: Callable[["Document"], bool] | None = None
 
 
 def make_document(

@@ -135,10 +135,14 @@ def find_upload(upload_dir: Path | None, name: object) -> tuple[Path, str]:
     return path, source_name(path.relative_to(upload_dir).as_posix())
 
 
-def is_slow_to_hash(path: Path, source: str) -> bool:
+def draft_if_slow_to_hash(path: Path, source: str) -> File | None:
+    """A large streamed file, unread, with zeros for its digest. None for any other."""
     with naming_file_errors(source):
-        size = path.stat().st_size
-    return known_type(source) in _BINARY_TYPES.values() and _SLOW_TO_HASH <= size <= MAX_FILE_BYTES
+        info = path.stat()
+    content_type = known_type(source) or ""
+    if content_type in _BINARY_TYPES.values() and _SLOW_TO_HASH <= info.st_size <= MAX_FILE_BYTES:
+        return File(path, source, content_type, "0" * 64, None, None, info)
+    return None
 
 
 def file_changed(document: Document) -> bool:

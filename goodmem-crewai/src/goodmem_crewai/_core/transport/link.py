@@ -25,7 +25,7 @@ KEEP_ALIVE = 25
 _TIMEOUTS_FOR_A_REPLY = 1.4
 _BYTES_A_SECOND = 50_000
 # httpx sends a file 64 kB at a time, and each block has its cost at both ends.
-_UPLOAD_BLOCK = 2**19
+UPLOAD_BLOCK = 2**19
 
 
 class Link:
@@ -143,7 +143,7 @@ class _LargeBlocks(httpx.SyncByteStream):
         blocks: list[bytes] = []
         for block in self._source:
             blocks.append(block)
-            if sum(map(len, blocks)) >= _UPLOAD_BLOCK:
+            if sum(map(len, blocks)) >= UPLOAD_BLOCK:
                 yield b"".join(blocks)
                 blocks.clear()
         yield b"".join(blocks)

@@ -84,18 +84,19 @@ class Workers:
         grow = not self._idle.acquire(blocking=False) and self._unstarted.acquire(blocking=False)
         if grow and not start_thread(self._work):
             self._unstarted.release()
-            _run(future, task)
+            run_into(future, task)
         else:
             self._tasks.put((future, task))
         return future
 
     def _work(self) -> None:
         while True:
-            _run(*self._tasks.get())
+            run_into(*self._tasks.get())
             self._idle.release()
 
 
-def _run(future: futures.Future[_R], task: Callable[[], _R]) -> None:
+def run_into(future: futures.Future[_R], task: Callable[[], _R]) -> None:
+    """Give ``future`` the task's outcome, unless it was cancelled first."""
     if future.set_running_or_notify_cancel():
         try:
             with holding_up_exit():

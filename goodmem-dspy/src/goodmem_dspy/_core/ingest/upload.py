@@ -89,14 +89,8 @@ class Uploader:
         [document] = part
         if not file_changed(document):
             try:
-                with naming_file_errors(document.label):
-                    sdk.memories.create(
-                        memory_id=document.memory_id,
-                        space_id=self._space_id,
-                        file_path=str(document.content),
-                        content_type=document.content_type,
-                        metadata=document.metadata,
-                    )
+                if not (document.finish_upload and document.finish_upload(document)):
+                    self._stream(sdk, document)
             except Exception:
                 # A file that grows or shrinks no longer fits the length that was announced.
                 if not file_changed(document):
@@ -106,6 +100,16 @@ class Uploader:
                 return
             delete_ids(self._connection, self._space_id, [document.memory_id])
         raise GoodMemUploadError(f"{document.label} changed while it was sent; send it again.")
+
+    def _stream(self, sdk: Sdk, document: Document) -> None:
+        with naming_file_errors(document.label):
+            sdk.memories.create(
+                memory_id=document.memory_id,
+                space_id=self._space_id,
+                file_path=str(document.content),
+                content_type=document.content_type,
+                metadata=document.metadata,
+            )
 
 
 def _content_field(content: object) -> dict[str, Any]:
