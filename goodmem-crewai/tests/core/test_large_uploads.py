@@ -3,11 +3,12 @@
 import asyncio
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 from goodmem import Goodmem
 from goodmem_core import GoodMemStore, Operations, await_steps, run_steps
-from goodmem_core.errors import GoodMemIngestionError, GoodMemInputError, GoodMemUploadError
+from goodmem_core.errors import GoodMemIngestionError, GoodMemInputError
 from goodmem_core.ingest import files
 
 from testkit import pdf
@@ -43,25 +44,26 @@ def until(condition):
 
 
 @pytest.fixture
-def before_hashing(server, monkeypatch):
-    """Run something once the server is receiving the file, and only then let it be hashed."""
+def midway(server, monkeypatch):
+    """Run something once the server is receiving the file, before the request can end."""
 
     def arrange(action):
-        read = files.File.read
+        may_hold = Operations._may_hold
 
-        def late_read(*arguments):
+        def late_answer(*arguments):
+            monkeypatch.setattr(Operations, "_may_hold", may_hold)
             until(lambda: server.receiving)
             action()
-            return read(*arguments)
+            return may_hold(*arguments)
 
-        monkeypatch.setattr(files.File, "read", late_read)
+        monkeypatch.setattr(Operations, "_may_hold", late_answer)
 
     return arrange
 
 
 @pytest.mark.parametrize("wait", [True, False])
-def test_it_is_sent_before_its_hash_is_known(server, store, path, before_hashing, wait):
-    before_hashing(lambda: None)
+def test_a_new_file_is_sent_at_once_and_read_once(server, store, path, midway, monkeypatch, wait):
+    midway(lambda: monkeypatch.delattr(files.File, "read"))
     upload(store, path, wait)
     assert len(server.sent("create")) == 1
     assert stored(store) == [DATA]
@@ -93,55 +95,61 @@ def test_uploads_at_the_same_time_store_one_copy(store, path):
     assert stored(store) == [DATA]
 
 
-def test_a_server_that_refuses_the_order_gets_the_usual_one(server, space, path, before_hashing):
-    before_hashing(lambda: server.fail(400, route="create"))
+def test_a_server_that_refuses_the_order_gets_the_usual_one(server, space, path, midway):
+    midway(lambda: server.fail(400, route="create"))
     upload(store := GoodMemStore(space, max_retries=0), path)
     assert stored(store) == [DATA]
 
 
 @pytest.mark.parametrize("fault", [503, "drop_before", "drop_after"])
-def test_a_passing_failure_is_retried(server, store, path, before_hashing, fault):
-    before_hashing(lambda: server.fail(fault, route="create"))
+def test_a_passing_failure_is_retried(server, store, path, midway, fault):
+    midway(lambda: server.fail(fault, route="create"))
     upload(store, path)
     assert stored(store) == [DATA]
 
 
 @pytest.mark.parametrize(("status", "retries"), [(413, 3), (403, 3), (503, 0)])
-def test_a_final_refusal_is_not_sent_again(server, space, path, before_hashing, status, retries):
-    before_hashing(lambda: server.fail(status, route="create"))
+def test_a_final_refusal_is_not_sent_again(server, space, path, midway, status, retries):
+    midway(lambda: server.fail(status, route="create"))
     with pytest.raises(GoodMemIngestionError) as caught:
         upload(GoodMemStore(space, max_retries=retries), path)
     assert len(server.sent("create")) == 1
     assert server.requests[0].key not in str(caught.value)
 
 
-def test_a_file_that_is_replaced_before_its_hash_is_stored_as_hashed(store, path, before_hashing):
-    def replace():
-        path.with_suffix(".new").write_bytes(EDITED)
-        path.with_suffix(".new").replace(path)
+@pytest.mark.parametrize("new", [EDITED, DATA * 2, b"%PDF"], ids=["edited", "grown", "shrunk"])
+def test_a_file_that_changes_on_the_way_is_never_stored_torn(server, store, path, midway, new):
+    midway(lambda: path.write_bytes(new))
+    with suppress(GoodMemIngestionError):
+        upload(store, path, wait=False)
+    until(lambda: not server.receiving)
+    memory_id = upload(store, path, wait=False)
+    assert [(d.memory_id, d.content) for d in store.documents()] == [(memory_id, new)]
 
-    before_hashing(replace)
-    upload(store, path)
-    assert stored(store) == [EDITED]
 
-
-def test_a_file_that_changes_after_its_hash_is_not_kept(server, store, path):
+def test_a_file_that_changes_at_the_last_moment_is_not_kept(server, store, path):
     server.fail(lambda: path.write_bytes(EDITED), route="create")
     with pytest.raises(GoodMemIngestionError, match="changed while it was sent"):
         upload(store, path)
     assert not server.state.memories
 
 
-def test_a_file_that_cannot_be_hashed_leaves_no_request_open(server, store, path, before_hashing):
-    before_hashing(path.unlink)
-    with pytest.raises(GoodMemUploadError, match="cannot be read"):
+def test_a_file_that_vanishes_leaves_no_request_open(server, store, path, midway):
+    midway(path.unlink)
+    with pytest.raises(GoodMemIngestionError, match="cannot be read"):
         upload(store, path)
     until(lambda: not server.receiving)
     assert not server.state.memories
 
 
-def test_a_cancelled_upload_stores_nothing(server, store, path, before_hashing):
-    before_hashing((cancelled := threading.Event()).wait)
+def test_a_key_that_may_not_list_still_stores_it_once(server, store, path):
+    server.fail(403, times=2, route="list_memories")
+    assert upload(store, path) == upload(store, path)
+    assert len(server.sent("create")) == 1
+
+
+def test_a_cancelled_upload_stores_nothing(server, store, path, midway):
+    midway((cancelled := threading.Event()).wait)
 
     async def cancel():
         task = asyncio.ensure_future(await_steps(steps(store, path)))
@@ -163,8 +171,8 @@ def test_nothing_is_sent_where_nothing_may_be_written(server, space, path):
     assert not server.peers
 
 
-def test_an_injected_client_sends_it_with_its_own_key(server, space, path, before_hashing):
-    before_hashing(lambda: None)
+def test_an_injected_client_sends_it_with_its_own_key(server, space, path, midway):
+    midway(lambda: None)
     server.state.keys["gm_other"] = ()
     with Goodmem(base_url=server.url, api_key="gm_other") as client:
         upload(GoodMemStore(space, client=client), path)

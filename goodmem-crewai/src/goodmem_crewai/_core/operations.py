@@ -1,6 +1,5 @@
 """What clients and tools do through a store, beyond its public methods."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,6 @@ from .resources.named_spaces import ensure_space
 from .store import GoodMemStore
 from .transport.paging import Listing
 from .transport.steps import Steps
-from .transport.threads import parallel_map
 
 Result = dict[str, Any]
 
@@ -49,17 +47,13 @@ class Operations:
             return (yield from self._write(read().document(self._scope, checked), wait))
         scope = self._scope
         head_start = HeadStart(self._connection, scope.first_space, draft.document(scope, checked))
-
-        def look_for_a_copy() -> None:
-            if self._may_hold(source):
-                head_start.abandon()
-
         try:
-            # The id needs the hash, but meanwhile the name can show that the file is new.
-            tasks: list[Callable[[], Any]] = [read, look_for_a_copy]
-            file, _ = parallel_map(lambda task: task(), tasks)
+            # Meanwhile, the name can show that the file is new.
+            if may_hold := self._may_hold(source):
+                head_start.abandon()
+            file = draft._replace(digest=digest) if (digest := head_start.digest()) else read()
             document = file.document(scope, checked)._replace(finish_upload=head_start.finish)
-            return (yield from self._write(document, wait, ask_first=head_start.gone))
+            return (yield from self._write(document, wait, ask_first=may_hold))
         finally:
             head_start.abandon()
 
