@@ -114,6 +114,15 @@ def test_weights_that_a_user_sets_act_on_all_candidates(space, memory):
     assert (first(memory, "refund")[:6], first(weighted, "refund")[:7]) == ("refund", "A vital")
 
 
+@pytest.mark.parametrize(
+    ("limit", "fetch_k", "candidates"),
+    [(1, None, 50), (5, None, 50), (10, None, 100), (20, None, 128), (200, None, 200), (5, 90, 90)],
+)
+def test_a_longer_recall_chooses_among_more_records(server, space, limit, fetch_k, candidates):
+    GoodMemMemory(space, fetch_k=fetch_k).recall("refund", limit=limit)
+    assert server.requests[-1].body["requestedSize"] == candidates
+
+
 def test_each_memory_in_the_prompt_shows_its_date(memory):
     east = timezone(timedelta(hours=2))
     memory.remember(

@@ -9,6 +9,7 @@ from goodmem import MemoryCreationRequest
 from goodmem_core import BulkJob, GoodMemStore
 from goodmem_core.errors import GoodMemError, GoodMemIngestionError
 from goodmem_core.ingest import files
+from goodmem_core.ingest.head_start import HeadStart
 from goodmem_core.inputs import filters
 from goodmem_core.inputs.scope import Scope
 from goodmem_core.resources import batches, memories, spaces
@@ -235,6 +236,17 @@ def test_assumed_content_types(live, tmp_path):
     (tmp_path / "a.pdf").write_bytes(pdf("text"))
     added = live.store.sync(tmp_path, collection="types").added
     assert live.store.sync(tmp_path, collection="types").unchanged == added
+
+
+def test_assumed_the_request_part_may_come_last(live, tmp_path):
+    (path := tmp_path / "a.pdf").write_bytes(data := pdf("text", padding=2_000_000))
+    document = files.File.read(path, "a.pdf", None).document(live.scope, {})
+    broken_off, finished = (HeadStart(live.connection, live.space, document) for _ in range(2))
+    assert broken_off.digest() == finished.digest()
+    broken_off.abandon()
+    assert finished.finish(document)
+    listed = memories.iter_memories(live.connection, live.scope, content=True)
+    assert [(m.memory_id, m.original_content) for m in listed] == [(document.memory_id, data)]
 
 
 def test_assumed_an_unreadable_file_fails_with_a_reason(live, tmp_path):

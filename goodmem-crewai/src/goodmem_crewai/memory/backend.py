@@ -38,6 +38,7 @@ from .unindexed import unindexed
 
 # The most values that a filter is known to take in one list.
 _IDS_PER_FILTER = 100
+_CANDIDATES_PER_PLACE, _FEWEST_CANDIDATES = 10, 50
 
 
 class Backend(StoreFields, SearchFields):
@@ -76,7 +77,8 @@ class Backend(StoreFields, SearchFields):
             d for d in unindexed.within(self._connection, own) if records.meets(d.metadata, every)
         ]
         searcher = Searcher(self._connection, (records.narrowed(own, every),), settings)
-        outcome, reply = searcher.candidates(query, searcher.depth(limit), content=True)
+        depth = searcher.depth(limit, max(_CANDIDATES_PER_PLACE * limit, _FEWEST_CANDIDATES))
+        outcome, reply = searcher.candidates(query, depth, content=True)
         outcome.raise_if_failed()
         hits: dict[str, list[RetrievalHit]] = defaultdict(list)
         for hit in outcome.hits:

@@ -81,11 +81,11 @@ class Searcher:
         hits = fuse_hits(query, outcome.hits, weight) if weight else outcome.hits
         return replace(outcome, hits=hits[:k])
 
-    def depth(self, k: int) -> int:
+    def depth(self, k: int, without_reranker: int = FUSION_DEPTH) -> int:
         """How many candidates the best ``k`` are chosen from."""
         settings = self.settings
-        default = min(max(4 * k, 20), MAX_DEFAULT_DEPTH) if settings.reranker_id else FUSION_DEPTH
-        return max(settings.fetch_k or default, k)
+        default = max(4 * k, 20) if settings.reranker_id else without_reranker
+        return max(settings.fetch_k or min(default, MAX_DEFAULT_DEPTH), k)
 
     def candidates(
         self, query: str, count: int, *, content: bool = False, rerank: int | None = None
