@@ -13,7 +13,8 @@ from .results import RetrievalHit
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 # Vowel signs and accents that combine are part of a word, though \w leaves them out.
 _SIGNS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
-_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+# For ASCII, splitting after this is about twice as quick as a pattern.
+_BREAKS_AS_SPACES = re.sub(rb"\W", b" ", bytes(range(256)))
 # These two are slow to compile, and most programs never need them.
 _WORD = rf"(?:[^\W{_UNSPACED}]+|[{_SIGNS}]+)+"
 _PAIR = rf"(?=([{_UNSPACED}]{{2}}))"
@@ -36,7 +37,7 @@ def words_of(text: str) -> list[str]:
     """Words in lower case. In a script without spaces, each pair of characters counts as one."""
     text = text.casefold()
     if text.isascii():
-        return _ASCII_WORD.findall(text)
+        return text.encode().translate(_BREAKS_AS_SPACES).decode().split()
     return re.findall(_WORD, text) + re.findall(_PAIR, text)
 
 
