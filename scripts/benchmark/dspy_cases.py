@@ -113,7 +113,7 @@ def _(world):
     return warm(get), lambda r: r["content"]
 
 
-for label, size in (("50 kB", 50_000), ("40 MB", 40_000_000)):
+for label, size in (("50 kB", 50_000), ("4 MB", 4_000_000), ("40 MB", 40_000_000)):
 
     @case(f"Upload a {label} PDF, not waiting", trips=1, seconds=6)
     def _(world, size=size):
