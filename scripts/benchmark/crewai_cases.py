@@ -103,7 +103,7 @@ for label, size in (("50 kB", 50_000), ("40 MB", 40_000_000)):
 
 for size in (10, 10_000):
 
-    @case(f"Build knowledge on {size:,} unchanged files", trips=1 - (-size // 500), published=False)
+    @case(f"Build knowledge on {size:,} unchanged files", trips=-(-size // 500), published=False)
     def _(world, size=size):
         build = partial(gm.GoodMemKnowledge, space := world.space(), world.folder(size), "c")
         return warm(build), lambda r: world.count(space) == size
