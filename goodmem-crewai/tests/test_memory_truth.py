@@ -167,6 +167,70 @@ def test_repeated_runs_leave_room_for_a_new_fact(memory, stored_by):
     )
 
 
+def results_of_runs(runs, repeats, task=TASK):
+    head = f"Task: {task}\nAgent: clerk\nExpected result: Text.\nResult: "
+    return [head + f"{TASK} Done in run {run}. " * repeats for run in range(runs)]
+
+
+@pytest.mark.parametrize(
+    ("stored_by", "runs", "repeats", "searches"),
+    [
+        ("this release", 6, 1, 1),
+        ("this release", 6, 60, 2),
+        ("this release", 400, 1, 2),
+        ("the last", 6, 60, 2),
+        ("the last", 200, 1, 3),
+    ],
+)
+def test_runs_that_outnumber_the_candidates_hide_no_fact(
+    server, stored_by, runs, repeats, searches
+):
+    store = GoodMemStore.named("chunked")
+    memory, other = (GoodMemMemory(store.where({"tenant": name})) for name in "ab")
+    results = results_of_runs(runs, repeats)
+    if stored_by == "this release":
+        results = [fact for result in results for fact in memory.extract_memories(result)]
+    memory.remember_many(results)
+    memory.remember_many([FRIDAY, "Shelf 1 is full.", "Shelf 2 is full."])
+    memory.remember(MONDAY, private=True, source="clerk")
+    other.remember(MONDAY)
+    memory.close()
+    found = [match.record.content for match in memory.recall(TASK, limit=5)]
+    assert (FRIDAY in found, MONDAY in found) == (True, False)
+    assert sum("Done in run" in text for text in found) == 2
+    assert len(server.sent("retrieve")) == searches
+
+
+@pytest.mark.parametrize(
+    "task", ["It's') OR (1 = 1", "Read C:\\new\\", "One\r\n\ttwo \x1b[0m", "Für {name} 配送 🚚"]
+)
+def test_runs_of_a_task_with_any_text_hide_no_fact(server, memory, task):
+    results = results_of_runs(60, 1, task)
+    memory.remember_many([fact for result in results for fact in memory.extract_memories(result)])
+    memory.remember(FRIDAY)
+    memory.close()
+    assert FRIDAY in [match.record.content for match in memory.recall(TASK, limit=5)]
+    assert len(server.sent("retrieve")) == 2
+
+
+@pytest.fixture
+def crowded(server):
+    memory = GoodMemMemory(GoodMemStore.named("chunked"))
+    memory.remember_many([f"{TASK} " * 1000, FRIDAY])
+    return memory
+
+
+def test_one_long_record_hides_no_other(crowded):
+    assert [m.record.content for m in crowded.recall(TASK, limit=2)][1:] == [FRIDAY]
+
+
+def test_a_failed_search_beyond_a_long_record_is_no_miss(server, crowded):
+    refusal = server.fail(403, route="retrieve", skip=1)
+    with pytest.raises(GoodMemError):
+        crowded.recall(TASK, limit=2)
+    assert refusal.fired
+
+
 def test_what_memory_adds_to_a_prompt_is_bounded_and_keeps_the_passage_that_matched(server):
     memory = GoodMemMemory(GoodMemStore.named("chunked"))
     padding = "The customer wrote again. " * 120

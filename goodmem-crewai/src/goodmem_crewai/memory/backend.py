@@ -1,6 +1,6 @@
 """Finds, lists and deletes memory records. It takes text where CrewAI's backends take a vector."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import islice
@@ -16,9 +16,7 @@ from .._core import (
     GoodMemInputError,
     GoodMemStore,
     MetadataFilter,
-    RetrievalHit,
     Scope,
-    Searcher,
     SearchSettings,
     check_setup,
     checked_id,
@@ -31,14 +29,11 @@ from .._core import (
 )
 from ..options import SearchFields, SpaceOption, StoreFields
 from . import records
+from .finding import find_indexed
 from .ranking import Candidate
 from .records import Condition
 from .saving import Save
 from .unindexed import unindexed
-
-# The most values that a filter is known to take in one list.
-_IDS_PER_FILTER = 100
-_CANDIDATES_PER_PLACE, _FEWEST_CANDIDATES = 10, 50
 
 
 class Backend(StoreFields, SearchFields):
@@ -76,32 +71,12 @@ class Backend(StoreFields, SearchFields):
         fresh = [
             d for d in unindexed.within(self._connection, own) if records.meets(d.metadata, every)
         ]
-        searcher = Searcher(self._connection, (records.narrowed(own, every),), settings)
-        depth = searcher.depth(limit, max(_CANDIDATES_PER_PLACE * limit, _FEWEST_CANDIDATES))
-        outcome, reply = searcher.candidates(query, depth, content=True)
-        outcome.raise_if_failed()
-        hits: dict[str, list[RetrievalHit]] = defaultdict(list)
-        for hit in outcome.hits:
-            if (
-                not outcome.reranked
-                or settings.min_score is None
-                or hit.score >= settings.min_score
-            ):
-                hits[hit.memory_id].append(hit)
-        memories = sorted((reply.memories[i] for i in hits), key=records.age_order, reverse=True)
-        candidates = [
-            Candidate(
-                records.record_of(own, memory),
-                memory.metadata,
-                [hit.text for hit in hits[memory.memory_id]],
-                hits[memory.memory_id][0].score,
-            )
-            for memory in memories
-        ]
+        scope = records.narrowed(own, every)
+        candidates, gaps = find_indexed(self._connection, scope, settings, query, limit)
         candidates += [
             Candidate(records.as_record(own, d.metadata, str(d.content)), d.metadata) for d in fresh
         ]
-        return candidates, [outcome.reasons] if outcome.partial else []
+        return candidates, gaps
 
     def revise(self, record_id: str, root: str | None, changes: Mapping[str, Any]) -> MemoryRecord:
         """GoodMem cannot update, so this writes a new version and only then deletes the old."""
@@ -132,7 +107,9 @@ class Backend(StoreFields, SearchFields):
         """Delete every version of the records that match, and return how many records went."""
         scopes = [self._where(*conditions).narrowed(metadata_filter)]
         if record_ids is not None:
-            named = (one_of(RECORD_ID, group) for group in groups(record_ids, _IDS_PER_FILTER))
+            named = (
+                one_of(RECORD_ID, group) for group in groups(record_ids, records.IDS_PER_FILTER)
+            )
             scopes = [scopes[0].narrowed(expression) for expression in named]
         doomed = {
             memory.memory_id: records.record_id(memory)

@@ -76,7 +76,7 @@ class GoodMemMemory(Remembering):
         source: str | None = None,
         include_private: bool = False,
     ) -> list[MemoryMatch]:
-        """The most relevant records, in one request and no LLM call, whatever ``depth`` says."""
+        """The most relevant records, with no LLM call, whatever ``depth`` says."""
         query, backend = query_text(query), self._backend
         matches: list[MemoryMatch] = []
         with events.recalling(self, query, checked_count(limit, "limit"), matches):

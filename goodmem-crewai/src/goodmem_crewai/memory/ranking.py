@@ -76,6 +76,22 @@ def choose(
     return _few_of_each_task(_newest_version_first(ranked, set(words_of(query))), limit)
 
 
+def can_fill(candidates: Iterable[Candidate], limit: int) -> bool:
+    """Whether they fill a recall, with no fact twice and no task beyond its share."""
+    runs = Counter(candidate.task for candidate in _distinct(candidates))
+    return sum(min(n, _share(limit)) if task else n for task, n in runs.items()) >= limit
+
+
+def tasks_with_their_share(candidates: Iterable[Candidate], limit: int) -> list[str]:
+    runs = Counter(candidate.task for candidate in _distinct(candidates))
+    return [task for task, n in runs.items() if task and n >= _share(limit)]
+
+
+def _share(limit: int) -> int:
+    """The places that the runs of one task may take."""
+    return max(2, limit // 3)
+
+
 def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
     """The newest of each record, and of each fact: agents that all learnt it hear it once."""
     chosen: list[Candidate] = []
@@ -134,7 +150,7 @@ def _same_start(one: list[str], other: list[str]) -> int:
 
 def _few_of_each_task(ranked: Iterable[Candidate], limit: int) -> list[Candidate]:
     """Many runs of one task all resemble that task, and would take every place."""
-    places, taken = max(2, limit // 3), Counter[str | None]()
+    places, taken = _share(limit), Counter[str | None]()
     chosen: list[Candidate] = []
     spare: list[Candidate] = []
     for candidate in ranked:

@@ -35,6 +35,8 @@ CREW_MEMORY = {KIND: "crewai_memory"}
 TASK = "goodmem_task"
 # GoodMem cannot update, so a fact that is remembered again moves on to the next of these ids.
 SLOTS = 4
+# The most values that a filter is known to take in one list.
+IDS_PER_FILTER = 100
 
 _SLOT = "goodmem_slot"
 _FIELDS = "goodmem_fields"
