@@ -156,7 +156,9 @@ def test_a_reply_that_leaves_out_items_is_no_success(server, load):
         load(["a"], wait=False)
 
 
-def test_after_a_failure_partway_a_rerun_sends_only_the_rest(server, space, load):
+def test_after_a_failure_partway_a_rerun_sends_only_the_rest(server, space, scope):
+    # A batch that timed out on a busy machine would be stored, and never acknowledged.
+    load = make_store(Connection(timeout=10), scope, 120).add
     outage = server.fail(503, 999, route="batch_create", skip=3)
     with pytest.raises(GoodMemIngestionError, match="600 documents are stored") as caught:
         load(many(5000))
